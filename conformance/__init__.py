@@ -1,0 +1,1 @@
+"""Strategies, coverage plans, the properties and the command line."""

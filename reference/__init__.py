@@ -1,0 +1,1 @@
+"""What ONNX says: cases, contracts, the oracle and the verdict."""
