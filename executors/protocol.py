@@ -1,0 +1,53 @@
+"""What the suite asks of a runtime."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from onnx import ModelProto
+
+Feeds = dict[str, np.ndarray]
+
+
+class Unsupported(Exception):
+    """Raised by an executor to declare that it does not take a case. The message says why."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """Who answered, as reports show it."""
+
+    name: str
+    version: str = ""
+    device: str = ""
+    # For each operator, every kernel variant that can run on this device.
+    variants: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Source that defines `run(model, feeds)` without opconform, for repro.py. Empty if none.
+    standalone: str = ""
+
+
+class Executor(ABC):
+    """A runtime under test. `--executor-option K=V` pairs arrive as keyword arguments."""
+
+    @abstractmethod
+    def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
+        """Return the model's outputs; raise `Unsupported` to decline, anything else to refuse."""
+
+    def describe(self) -> Description:
+        return Description(type(self).__name__)
+
+    def variants(self, model: ModelProto, feeds: Feeds) -> Sequence[str]:
+        """Name the kernels that claim to be right for a case, with the one `run` picks first."""
+        return ()
+
+    def run_variant(self, model: ModelProto, feeds: Feeds, variant: str) -> Sequence[np.ndarray]:
+        """Like `run`, on one of `variants`."""
+        return self.run(model, feeds)
+
+    def source(self, model: ModelProto, feeds: Feeds, variant: str) -> str:
+        """Return the code that a variant runs for a case, to show beside its failure."""
+        return ""
+
+    def close(self) -> None:  # noqa: B027 - most executors hold nothing
+        """Release what outlives a call, such as a child process."""
