@@ -1,0 +1,292 @@
+"""Results as data: what report.json holds. It imports neither NumPy nor onnx, to load quickly."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    BaseModel,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    StringConstraints,
+    model_validator,
+)
+
+FORMAT_VERSION = 1
+MAX_REASONS = 12
+OTHER_REASONS = "other reasons"
+
+# An id names a folder, so it can hold no separator and cannot start with a dot.
+FindingId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+=-]{0,199}$")]
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+# Worst first. "internal" is an error in opconform or its oracle, never the executor's.
+Severity = Literal["failed", "internal", "advisory", "known"]
+Kind = Literal[
+    "wrong-values",
+    "wrong-shape",
+    "wrong-dtype",
+    "malformed",
+    "input-changed",
+    "error",
+    "crash",
+    "hang",
+    "accepted-invalid",
+    "broken-law",
+    "oracle-error",
+]
+Status = Literal["failed", "advisory", "known", "passed", "unsupported", "not reached"]
+Verdict = Literal["conforms", "fails", "internal error", "incomplete", "nothing compared"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+KINDS: tuple[Kind, ...] = get_args(Kind)
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+
+class Tally(BaseModel):
+    """How the cases of one bin ended. All zero means that it was not reached."""
+
+    passed: Count = 0
+    failed: Count = 0
+    advisory: Count = 0
+    known: Count = 0
+    unsupported: Count = 0
+    findings: list[FindingId] = []
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            passed=self.passed + other.passed,
+            failed=self.failed + other.failed,
+            advisory=self.advisory + other.advisory,
+            known=self.known + other.known,
+            unsupported=self.unsupported + other.unsupported,
+            findings=sorted({*self.findings, *other.findings}),
+        )
+
+    @property
+    def compared(self) -> int:
+        return self.passed + self.failed + self.advisory + self.known
+
+    @property
+    def counts(self) -> dict[Status, int]:
+        """The counts that are not zero, worst first."""
+        return {status: n for status in STATUSES[:-1] if (n := getattr(self, status))}
+
+    @property
+    def status(self) -> Status:
+        return next(iter(self.counts), "not reached")
+
+
+class Table(BaseModel):
+    """One crossing of a coverage plan. A cell's key is its axis values joined by "|"."""
+
+    name: str
+    axes: list[str] = Field(min_length=1, max_length=3)
+    cells: dict[str, Tally] = {}
+
+    @model_validator(mode="after")
+    def _keys_fit_axes(self) -> Self:
+        for key in self.cells:
+            if len(self.coordinates(key)) != len(self.axes):
+                raise ValueError(f"cell {key!r} does not have a value for each of {self.axes}")
+        return self
+
+    def coordinates(self, key: str) -> list[str]:
+        return key.split("|", len(self.axes) - 1)
+
+    def add(self, other: "Table") -> None:
+        if other.axes != self.axes:
+            raise ValueError(f"table {self.name!r} has axes {self.axes} and also {other.axes}")
+        for key, tally in other.cells.items():
+            self.cells[key] = self.cells.get(key, Tally()) + tally
+
+
+class OperatorResult(BaseModel):
+    total: Tally = Tally()
+    tables: list[Table] = []
+    unsupported: dict[str, Count] = {}
+
+    def add(self, other: "OperatorResult") -> None:
+        """Fold in a partial result. Tables and cells keep the order in which they first came."""
+        self.total += other.total
+        tables = {table.name: table for table in self.tables}
+        for table in other.tables:
+            tables.setdefault(table.name, Table(name=table.name, axes=table.axes)).add(table)
+        self.tables = list(tables.values())
+        for reason, count in other.unsupported.items():
+            # A reason may quote a shape, so a long run could bring any number of them.
+            is_full = reason not in self.unsupported and len(self.unsupported) >= MAX_REASONS
+            key = OTHER_REASONS if is_full else reason[:200]
+            self.unsupported[key] = self.unsupported.get(key, 0) + count
+
+
+class TensorView(BaseModel):
+    """A box of a tensor's elements as exact text, in row-major order."""
+
+    name: str
+    dtype: str
+    shape: list[Count] = Field(max_length=64)
+    origin: list[Count]
+    window: list[Count]
+    cells: list[str]
+    # Positions in `cells`.
+    wrong: list[NonNegativeInt] = []
+    constant: bool = False
+
+    @model_validator(mode="after")
+    def _cells_fill_window(self) -> Self:
+        if not len(self.shape) == len(self.origin) == len(self.window):
+            raise ValueError("shape, origin and window differ in rank")
+        if math.prod(self.window) != len(self.cells):
+            raise ValueError("the cells do not fill the window")
+        return self
+
+    @property
+    def is_whole(self) -> bool:
+        return self.window == self.shape
+
+
+class Difference(BaseModel):
+    index: list[Count]
+    expected: str
+    got: str
+
+
+class View(BaseModel):
+    """A picture of a case in text, whose size does not grow with the case."""
+
+    attributes: dict[str, str] = {}
+    inputs: list[TensorView] = []
+    expected: TensorView | None = None
+    got: TensorView | None = None
+    # The first wrong elements, where the windows leave some out or a range of values is right.
+    differences: list[Difference] = []
+    # A large output as rows of "#" (a block with a wrong element) and ".", and what a block is.
+    picture: list[str] = []
+    picture_caption: str = ""
+    # Input elements, those of any predecessors included.
+    size: Count = 0
+
+
+class Finding(BaseModel):
+    """One cause of failure, with the smallest case that shows it."""
+
+    id: FindingId
+    op: str
+    opset: int
+    severity: Severity
+    kind: Kind
+    summary: str
+    # The sentence of ONNX that was broken.
+    rule: str = ""
+    features: dict[str, str] = {}
+    # Only the features that the failure was shown to depend on, each with the values that fail.
+    cause: dict[str, list[str]] = {}
+    depends: str = ""
+    also_fails_on: list[str] = []
+    passes_on: list[str] = []
+    notes: list[str] = []
+    variant: str = ""
+    source: str = ""
+    stderr: str = ""
+    oracle: str = ""
+    # From the known-failure rule that excuses it.
+    reason: str = ""
+    count: Count = 1
+    view: View = View()
+
+    @property
+    def precedence(self) -> tuple[int, int, str]:
+        """Orders the findings of one id, best witness first, whatever order they arrived in."""
+        return SEVERITIES.index(self.severity), self.view.size, self.view.model_dump_json()
+
+
+class Run(BaseModel):
+    """What was tested and how, enough to do it again."""
+
+    executor: str
+    options: dict[str, str] = {}
+    name: str = ""
+    version: str = ""
+    device: str = ""
+    # Source that defines `run(model, feeds)` without opconform. Only repro.py needs it.
+    standalone: str = Field(default="", exclude=True)
+    seed: int = 0
+    effort: str = "default"
+    pedantic: bool = False
+    case_timeout: float = Field(default=60, gt=0, allow_inf_nan=False)
+    command: str = ""
+    # A digest of the filters, which the shards of one run share.
+    selection: str = ""
+    # I and N of --shard I/N, counted from 1.
+    shard: tuple[PositiveInt, PositiveInt] | None = None
+    filtered: bool = False
+    complete: bool = True
+    started: str = ""
+    seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
+    versions: dict[str, str] = {}
+    notes: list[str] = []
+    unused_rules: list[str] = []
+
+    @property
+    def title(self) -> str:
+        return f"{self.name or self.executor} {self.version}".strip()
+
+
+class Report(BaseModel):
+    format: Literal["opconform-report"] = "opconform-report"
+    version: Literal[1] = FORMAT_VERSION
+    run: Run
+    operators: dict[str, OperatorResult] = {}
+    findings: list[Finding] = []
+    # Bundles of earlier runs that are still in the folder, though this run did not find them.
+    kept: list[FindingId] = []
+
+    def absorb(
+        self, operators: Mapping[str, OperatorResult], findings: Iterable[Finding]
+    ) -> set[str]:
+        """Fold in partial results. Return the ids whose case, and so bundle, is the new one."""
+        for name, result in operators.items():
+            self.operators.setdefault(name, OperatorResult()).add(result)
+        by_id = {finding.id: finding for finding in self.findings}
+        taken = set()
+        for new in findings:
+            old = by_id.get(new.id)
+            best = old if old and old.precedence <= new.precedence else new
+            if best is new:
+                taken.add(new.id)
+            update: dict[str, Any] = {"count": new.count + (old.count if old else 0)}
+            by_id[new.id] = best.model_copy(update=update)
+        self.findings = sorted(by_id.values(), key=lambda f: (SEVERITIES.index(f.severity), f.id))
+        return taken
+
+    @property
+    def total(self) -> Tally:
+        return sum((result.total for result in self.operators.values()), Tally())
+
+    @property
+    def verdict(self) -> Verdict:
+        total = self.total
+        seen = {finding.severity for finding in self.findings} | set(total.counts)
+        if "failed" in seen or (self.run.pedantic and "advisory" in seen):
+            return "fails"
+        if "internal" in seen:
+            return "internal error"
+        if not self.run.complete:
+            return "incomplete"
+        return "conforms" if total.compared else "nothing compared"
+
+    @property
+    def exit_status(self) -> int:
+        return 0 if self.verdict == "conforms" else 1
+
+
+class BundleRecord(BaseModel):
+    """bundle.json: how to run a failure again, and which files in its folder are opconform's."""
+
+    format: Literal["opconform-bundle"] = "opconform-bundle"
+    version: Literal[1] = FORMAT_VERSION
+    run: Run
+    finding: Finding
+    repeats: int = Field(default=1, ge=1, le=100_000)
+    predecessors: int = Field(default=0, ge=0, le=10_000)
+    files: list[Annotated[str, StringConstraints(pattern=r"^(\w+/)*\w+\.\w+$")]] = []
