@@ -14,6 +14,13 @@ class Unsupported(Exception):
     """Raised by an executor to declare that it does not take a case. The message says why."""
 
 
+class Broken(Exception):
+    """Raised by an executor that cannot go on, as after a lost device.
+
+    The case counts as a crash, and the next one gets a fresh executor.
+    """
+
+
 @dataclass(frozen=True)
 class Description:
     """Who answered, as reports show it."""

@@ -1,0 +1,86 @@
+"""The other shapes that a runtime comes in, each wrapped as an `Executor`."""
+
+import inspect
+import sys
+import unittest
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto
+
+from .protocol import Broken, Description, Executor, Feeds, Unsupported
+
+
+def _describe(target: Any, device: str = "") -> Description:
+    """Take the version from the target's top-level package. The loader fills in the name."""
+    module = inspect.getmodule(target)
+    package = sys.modules.get(module.__name__.partition(".")[0]) if module else None
+    return Description("", str(getattr(package, "__version__", "")), device)
+
+
+class FunctionExecutor(Executor):
+    """A function `(model, feeds, **options)`."""
+
+    def __init__(self, function: Callable[..., Any], options: Mapping[str, str]) -> None:
+        self._function = function
+        self._options = options
+
+    def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
+        return self._function(model, feeds, **self._options)
+
+    def describe(self) -> Description:
+        return _describe(self._function)
+
+
+class BackendExecutor(Executor):
+    """An `onnx.backend.base.Backend`, as a class or a module."""
+
+    def __init__(self, backend: Any, device: str = "CPU", **options: str) -> None:
+        if hasattr(backend, "supports_device") and not backend.supports_device(device):
+            raise ValueError(f"the backend does not support device={device}")
+        self._backend = backend
+        self._device = device
+        self._options = options
+
+    def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
+        is_compatible = getattr(self._backend, "is_compatible", None)
+        if is_compatible and not is_compatible(model, self._device):
+            raise Unsupported("the backend's is_compatible is false")
+        inputs = [feeds[value.name] for value in model.graph.input if value.name in feeds]
+        try:
+            return self._backend.prepare(model, self._device, **self._options).run(inputs)
+        except unittest.SkipTest as skip:  # how a backend declines one of ONNX's own tests
+            raise Unsupported(str(skip)) from skip
+
+    def describe(self) -> Description:
+        return _describe(self._backend, self._device)
+
+
+class RuntimeExecutor(Executor):
+    """A class of `runtimes`, whose modules know nothing of opconform."""
+
+    def __init__(self, name: str, runtime: Any, options: Mapping[str, str]) -> None:
+        self._name = name
+        self._runtime = runtime
+        self._options = dict(options)
+
+    def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
+        try:
+            return self._runtime.run(model, feeds)
+        except NotImplementedError as error:
+            raise Unsupported(str(error)) from error
+        except ConnectionError as error:
+            raise Broken(str(error)) from error
+
+    def describe(self) -> Description:
+        cls = type(self._runtime)
+        source = Path(inspect.getfile(cls)).read_text(encoding="utf-8")
+        arguments = ", ".join(f"{key}={value!r}" for key, value in self._options.items())
+        standalone = f"{source}\n\nrun = {cls.__name__}({arguments}).run\n"
+        return Description(self._name, self._runtime.version, self._runtime.device, {}, standalone)
+
+    def close(self) -> None:
+        if hasattr(self._runtime, "close"):
+            self._runtime.close()

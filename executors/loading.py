@@ -1,0 +1,170 @@
+"""From `--executor SPEC` and its options to an `Executor`."""
+
+import difflib
+import functools
+import importlib
+import importlib.util
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from .adapters import BackendExecutor, FunctionExecutor, RuntimeExecutor
+from .command import CommandExecutor
+from .protocol import Description, Executor
+from .replies import summarize
+
+ENTRY_POINT_GROUP = "opconform.executors"
+
+
+class StartError(ValueError):
+    """An executor could not start. The message gives the cause."""
+
+
+class BuiltIn(NamedTuple):
+    target: str
+    # What pip installs for it. The extra of opconform has the executor's name.
+    packages: str = ""
+
+
+BUILT_IN = {
+    "wgpu": BuiltIn("wgpu:WgpuExecutor"),
+    "reference": BuiltIn("reference:ReferenceExecutor"),
+    "onnxruntime": BuiltIn("runtimes.onnxruntime:OnnxRuntime", "onnxruntime"),
+    "onnxruntime-webgpu": BuiltIn(
+        "runtimes.onnxruntime:OnnxRuntimeWebGpu", "onnxruntime onnxruntime-ep-webgpu"
+    ),
+    "openvino": BuiltIn("runtimes.openvino:OpenVino", "openvino"),
+    "tract": BuiltIn("runtimes.tract:Tract", "tract"),
+    "tfjs-webgl": BuiltIn("runtimes.tfjs:TensorFlowJs", "playwright"),
+}
+
+
+def executor_names() -> list[str]:
+    """Name the built-in executors, then the installed plug-ins."""
+    return [*BUILT_IN, *sorted(entry_points(group=ENTRY_POINT_GROUP).names - BUILT_IN.keys())]
+
+
+def load_executor(spec: str, options: Mapping[str, str]) -> tuple[Executor, Description]:
+    """Start an executor in this process."""
+    try:
+        executor = _create(spec, options)
+        description = executor.describe()
+    except (Exception, SystemExit) as error:
+        raise StartError(f"executor {spec!r} cannot start: {_cause(spec, error)}") from error
+    if not description.name or type(executor).describe is Executor.describe:
+        description = replace(description, name=spec.rpartition("/")[2])
+    return executor, description
+
+
+def _create(spec: str, options: Mapping[str, str]) -> Executor:
+    if spec.startswith("cmd:"):
+        return _call(CommandExecutor, options, spec.removeprefix("cmd:"))
+    target = _find(spec)
+    if spec in BUILT_IN and BUILT_IN[spec].packages:
+        return RuntimeExecutor(spec, _call(target, options), options)
+    if isinstance(target, type) and issubclass(target, Executor):
+        return _call(target, options)
+    if isinstance(target, Executor):
+        return _call(lambda: target, options)
+    if hasattr(target, "prepare"):
+        return BackendExecutor(target, **options)
+    if callable(target) and not isinstance(target, type):
+        _check_arguments(target, options, "model", "feeds")
+        return FunctionExecutor(target, options)
+    raise StartError("it is not an ONNX backend, a function (model, feeds) or an Executor")
+
+
+def _find(spec: str) -> Any:
+    if spec in BUILT_IN:
+        spec = f"{__package__}.{BUILT_IN[spec].target}"
+    elif ":" not in spec:
+        plug_ins = entry_points(group=ENTRY_POINT_GROUP)
+        if spec in plug_ins.names:
+            return plug_ins[spec].load()
+        if spec.endswith(".py"):
+            raise StartError(f"say what to run in the file, as in {spec}:run")
+        raise StartError(
+            f"{_unknown('executor', spec, executor_names())}, "
+            "package.module:name, file.py:name, cmd:PROGRAM ARGS"
+        )
+    where, _, name = spec.rpartition(":")
+    module = _import_file(Path(where)) if where.endswith(".py") else _import_module(where)
+    try:
+        return functools.reduce(getattr, name.split("."), module)
+    except AttributeError:
+        if hasattr(module, "__path__") and importlib.util.find_spec(f"{where}.{name}"):
+            return importlib.import_module(f"{where}.{name}")
+        public = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
+        raise StartError(_unknown("name", name, public)) from None
+
+
+def _import_module(name: str) -> ModuleType:
+    # Last, so that a folder named like an installed package does not hide it.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    return importlib.import_module(name)
+
+
+def _import_file(path: Path) -> ModuleType:
+    path = path.expanduser().resolve()
+    spec = importlib.util.spec_from_file_location(f"opconform_executor_{path.stem}", path)
+    if not (path.is_file() and spec and spec.loader):
+        raise StartError(f"there is no file {path}")
+    if str(path.parent) not in sys.path:  # for the modules beside it
+        sys.path.append(str(path.parent))
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _call(factory: Callable[..., Any], options: Mapping[str, str], *args: Any) -> Any:
+    _check_arguments(factory, options, *args)
+    return factory(*args, **options)
+
+
+def _check_arguments(target: Callable[..., Any], options: Mapping[str, str], *args: Any) -> None:
+    try:
+        signature = inspect.signature(target)
+    except ValueError:  # a function in an extension module may have none
+        return
+    parameters = list(signature.parameters.values())
+    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
+        known = [parameter.name for parameter in parameters[len(args) :]]
+        for key in options:
+            if key not in known:
+                raise StartError(_unknown("option", key, known))
+    try:
+        signature.bind(*args, **options)
+    except TypeError as error:
+        given = ", ".join([*args, *(f"{key}=…" for key in options)])
+        raise StartError(f"it cannot be called with ({given}): {error}") from None
+
+
+def _unknown(kind: str, name: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(name, known, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    choices = f"Choose from: {', '.join(known)}" if known else "It has none."
+    return f"unknown {kind} {name!r}.{hint} {choices}"
+
+
+def _cause(spec: str, error: BaseException) -> str:
+    if isinstance(error, StartError):
+        return str(error)
+    if spec in BUILT_IN or spec.startswith("cmd:"):
+        if isinstance(error, ModuleNotFoundError) and BUILT_IN[spec].packages:
+            return (
+                f"{error.name} is not installed. Run `pip install {BUILT_IN[spec].packages}`, "
+                f'or `pip install ".[{spec}]"` in a clone of opconform.'
+            )
+        return str(error) or summarize(error)
+    ours = ("<frozen", str(Path(__file__).parent), str(Path(importlib.__file__).parent))
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith(ours)]
+    place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+    return summarize(error) + place
