@@ -1,0 +1,107 @@
+"""What an operator's module must say, beyond what `onnx.defs` knows."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from .schema import Attribute, InvalidCase
+
+if TYPE_CHECKING:
+    from .case import Case
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class IndexRange:
+    """The values that an input may hold: low <= value < stop, broadcast over its last axis."""
+
+    input: str
+    low: np.ndarray | int
+    stop: np.ndarray | int
+
+    @classmethod
+    def signed(cls, sizes: Shape | int) -> IndexRange:
+        stop = np.array(sizes, np.int64)
+        return cls("indices", -stop, stop)
+
+
+@dataclass(frozen=True)
+class Leeway:
+    """A second look at elements that differ from the oracle's. Each field has one entry for each."""
+
+    right: np.ndarray | bool = False  # another answer that ONNX allows
+    unspecified: np.ndarray | bool = False  # ONNX is silent, so a difference is an advisory
+    low: np.ndarray | None = None  # the ends of what is right, where that is a range
+    high: np.ndarray | None = None
+
+
+class Operator(ABC):
+    name: ClassVar[str]
+    versions: ClassVar[tuple[int, ...]]  # the opsets that changed it, from 11 on
+    rule: ClassVar[str]  # what it computes, in a sentence for bug reports
+    silence: ClassVar[str] = ""  # what ONNX leaves open, where `leeway` finds it unspecified
+    # For an attribute with a fixed set of values: the opset that brought each.
+    choices: ClassVar[Mapping[str, Mapping[Attribute, int]]] = {}
+
+    @abstractmethod
+    def output_shape(self, case: Case) -> Shape:
+        """Apply the shape rules; raise `InvalidCase` where one is broken."""
+
+    @abstractmethod
+    def compute(self, case: Case) -> np.ndarray:
+        """The vectorised oracle, which a property holds equal to `onnx.reference`."""
+
+    def index_range(self, case: Case) -> IndexRange | None:
+        return None
+
+    def meaningful(self, dtype: str, attributes: Mapping[str, Attribute]) -> bool:
+        """Whether ONNX gives these attributes a meaning for an element type."""
+        return True
+
+    def forbidden(self, case: Case) -> str | None:
+        """Name what ONNX forbids in a case that a runtime cannot cheaply check."""
+        return None
+
+    def reference_steps(self, case: Case) -> int:
+        """How many rounds of a Python loop `onnx.reference` takes."""
+        return 0
+
+    def for_reference(self, case: Case) -> Case | None:
+        """An equal case that `onnx.reference` gets right, or None if there is none."""
+        return case
+
+    def leeway(
+        self, case: Case, places: np.ndarray, expected: np.ndarray, got: np.ndarray
+    ) -> Leeway:
+        """Review the elements at flat `places`, where `got` differs from `expected`."""
+        return Leeway()
+
+
+def require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise InvalidCase(problem)
+
+
+def tensor_of_rank(case: Case, name: str, lowest: int) -> np.ndarray:
+    tensor = case.inputs[name]
+    require(tensor.ndim >= lowest, f"{name} must have rank {lowest} or more, not {tensor.ndim}")
+    return tensor
+
+
+def require_shape(case: Case, name: str, shape: Shape, reason: str) -> None:
+    found = case.inputs[name].shape
+    if found != shape:
+        raise InvalidCase(f"{name} must have shape {list(shape)} ({reason}), not {list(found)}")
+
+
+def axis_of(case: Case) -> int:
+    """Return the `axis` attribute, counted from the front."""
+    axis, rank = case.attribute("axis"), case.data.ndim
+    require(-rank <= axis < rank, f"axis {axis} is outside [{-rank}, {rank - 1}]")
+    return axis % rank

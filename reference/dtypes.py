@@ -1,0 +1,46 @@
+"""The element types that opconform tests, under their NumPy names."""
+
+import ml_dtypes
+import numpy as np
+
+# Plainest first: strategies shrink toward the head of this table.
+DTYPES: dict[str, np.dtype] = {
+    name: np.dtype({"bfloat16": ml_dtypes.bfloat16, "string": object}.get(name, name))
+    for name in (
+        *("float32", "int32", "float16", "uint32", "int16", "int8", "uint8", "bool"),
+        *("int64", "uint64", "uint16", "float64", "bfloat16", "complex64", "complex128", "string"),
+    )
+}
+_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+FLOATS = ("float32", "float16", "float64", "bfloat16")
+
+
+def dtype_name(dtype: np.dtype) -> str:
+    return _NAMES.get(dtype) or ("string" if dtype.kind in "UT" else str(dtype))
+
+
+def family(name: str) -> str:
+    """Return "float", "complex", "bool", "string" or "integer"."""
+    if name in FLOATS:
+        return "float"
+    if name in ("bool", "string"):
+        return name
+    return "complex" if name.startswith("complex") else "integer"
+
+
+def differences(expected: np.ndarray, got: np.ndarray) -> np.ndarray:
+    """The flat places where two like tensors differ in their bits. Any NaN matches any NaN."""
+    kind = family(dtype_name(expected.dtype))
+    expected, got = expected.ravel(), got.ravel()
+    if kind == "string":
+        return np.flatnonzero(expected != got)
+    if kind == "complex":
+        return np.union1d(
+            differences(expected.real, got.real), differences(expected.imag, got.imag)
+        )
+    bits = f"u{expected.itemsize}"
+    places = np.flatnonzero(expected.view(bits) != got.view(bits))
+    if kind == "float" and places.size:
+        with np.errstate(invalid="ignore"):
+            return places[~(np.isnan(expected[places]) & np.isnan(got[places]))]
+    return places

@@ -1,0 +1,59 @@
+"""GatherND: read slices at k-tuples, within each batch."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..addressing import tuple_slots
+from ..definition import IndexRange, Operator, Shape, require, tensor_of_rank
+
+if TYPE_CHECKING:
+    from ..case import Case
+
+
+class GatherND(Operator):
+    name = "GatherND"
+    versions = (11, 12, 13, 29)
+    rule = (
+        "The output holds the slice of data at each index tuple, which addresses the axes after "
+        "the first batch_dims, within its own batch. A negative index i means i + size."
+    )
+
+    def output_shape(self, case: Case) -> Shape:
+        data, indices = tensor_of_rank(case, "data", 1), tensor_of_rank(case, "indices", 1)
+        batch, depth = case.attribute("batch_dims"), indices.shape[-1]
+        limit = min(data.ndim, indices.ndim)
+        require(0 <= batch < limit, f"batch_dims {batch} is outside [0, {limit - 1}]")
+        require(
+            data.shape[:batch] == indices.shape[:batch],
+            f"data and indices differ in their first {batch} dimensions",
+        )
+        require(
+            1 <= depth <= data.ndim - batch,
+            f"index tuples of length {depth} are outside [1, {data.ndim - batch}]",
+        )
+        return indices.shape[:-1] + data.shape[batch + depth :]
+
+    def index_range(self, case: Case) -> IndexRange:
+        return IndexRange.signed(_indexed(case))
+
+    def compute(self, case: Case) -> np.ndarray:
+        shape, indices, indexed = case.data.shape, case.inputs["indices"], _indexed(case)
+        batch = case.attribute("batch_dims")
+        batches = prod(shape[:batch])
+        slots = tuple_slots(indices, indexed).reshape(batches, prod(indices.shape[batch:-1]))
+        rows = case.data.reshape(batches, prod(indexed), prod(shape[batch + len(indexed) :]))
+        return rows[np.arange(batches)[:, None], slots].reshape(self.output_shape(case))
+
+    def reference_steps(self, case: Case) -> int:
+        return prod(max(size, 1) for size in case.inputs["indices"].shape[:-1])
+
+
+def _indexed(case: Case) -> Shape:
+    return case.data.shape[case.attribute("batch_dims") :][: case.inputs["indices"].shape[-1]]
+
+
+OPERATOR = GatherND()

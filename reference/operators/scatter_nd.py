@@ -1,0 +1,50 @@
+"""ScatterND: write slices of updates at k-tuples."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..addressing import tuple_slots
+from ..definition import IndexRange, Shape, require, require_shape, tensor_of_rank
+from ..scatter import Scatter
+
+if TYPE_CHECKING:
+    from ..case import Case
+
+
+class ScatterND(Scatter):
+    name = "ScatterND"
+    rule = (
+        "The output is a copy of data in which the slice at each index tuple is replaced by its "
+        "update, or reduced with it. A negative index i means i + size."
+    )
+
+    def output_shape(self, case: Case) -> Shape:
+        data, indices = tensor_of_rank(case, "data", 1), tensor_of_rank(case, "indices", 1)
+        depth = indices.shape[-1]
+        require(
+            depth <= data.ndim, f"index tuples of length {depth} exceed data's rank {data.ndim}"
+        )
+        shape = indices.shape[:-1] + data.shape[depth:]
+        require_shape(case, "updates", shape, "indices.shape[:-1] + data.shape[k:]")
+        return data.shape
+
+    def index_range(self, case: Case) -> IndexRange:
+        return IndexRange.signed(_indexed(case))
+
+    def slots(self, case: Case) -> np.ndarray:
+        return tuple_slots(case.inputs["indices"], _indexed(case))
+
+    def reference_steps(self, case: Case) -> int:
+        tuples = prod(case.inputs["indices"].shape[:-1])
+        return tuples + (case.size if case.attribute("reduction") == "mean" else 0)
+
+
+def _indexed(case: Case) -> Shape:
+    return case.data.shape[: case.inputs["indices"].shape[-1]]
+
+
+OPERATOR = ScatterND()

@@ -1,0 +1,69 @@
+"""Whether an output is right. docs/verdicts.md gives the rules."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from .case import Case
+from .dtypes import differences, dtype_name
+
+# Elements reviewed at a time, which bounds the memory that a large, wholly wrong output takes.
+_REVIEW_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Literal["passed", "failed", "advisory"]
+    kind: str = ""
+    summary: str = ""
+    rule: str = ""
+    wrong: np.ndarray | None = None  # a mask over the output
+    allowed: tuple[np.ndarray, np.ndarray] | None = None  # ends of the range, for wrong elements
+
+
+PASSED = Verdict("passed")
+
+
+def judge(case: Case, expected: np.ndarray, got: np.ndarray) -> Verdict:
+    """Judge the output of a valid case against the oracle's."""
+    verdict = _compare(case, expected, got)
+    if verdict.outcome == "failed" and (forbidden := case.operator.forbidden(case)):
+        return Verdict("advisory", verdict.kind, verdict.summary, forbidden, verdict.wrong)
+    return verdict
+
+
+def _compare(case: Case, expected: np.ndarray, got: np.ndarray) -> Verdict:
+    if dtype_name(got.dtype) != case.dtype:
+        summary = f"dtype {dtype_name(got.dtype)}, expected {case.dtype}"
+        return Verdict("failed", "wrong-dtype", summary, "The output has the data's element type.")
+    if got.shape != expected.shape:
+        summary = f"shape {list(got.shape)}, expected {list(expected.shape)}"
+        return Verdict("failed", "wrong-shape", summary, case.operator.rule)
+    places = differences(expected, got)
+    return _review(case, expected, got, places) if places.size else PASSED
+
+
+def _review(case: Case, expected: np.ndarray, got: np.ndarray, places: np.ndarray) -> Verdict:
+    wrong, unspecified = np.zeros(expected.shape, bool), np.zeros(expected.shape, bool)
+    allowed = None
+    for start in range(0, places.size, _REVIEW_CHUNK):
+        chunk = places[start : start + _REVIEW_CHUNK]
+        with np.errstate(all="ignore"):
+            leeway = case.operator.leeway(case, chunk, expected.take(chunk), got.take(chunk))
+        differs = np.logical_not(leeway.right)
+        np.put(unspecified, chunk, differs & leeway.unspecified)
+        np.put(wrong, chunk, differs & np.logical_not(leeway.unspecified))
+        if leeway.low is not None and leeway.high is not None and differs.any():
+            allowed = allowed or (expected.copy(), expected.copy())
+            np.put(allowed[0], chunk, leeway.low)
+            np.put(allowed[1], chunk, leeway.high)
+    if wrong.any():
+        summary = f"{np.count_nonzero(wrong):,} of {wrong.size:,} elements wrong"
+        if got.dtype == bool and got.view(np.uint8).max() > 1:
+            summary += " (a bool's byte must be 0 or 1)"
+        return Verdict("failed", "wrong-values", summary, case.operator.rule, wrong, allowed)
+    if unspecified.any():
+        summary = f"{np.count_nonzero(unspecified):,} of {wrong.size:,} elements differ"
+        return Verdict("advisory", "wrong-values", summary, case.operator.silence, unspecified)
+    return PASSED
