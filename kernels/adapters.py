@@ -1,0 +1,50 @@
+"""Choose a WebGPU adapter and open a device on it."""
+
+from collections.abc import Iterable
+
+import wgpu
+
+from .errors import DeviceError
+
+# What packages may ask for. None is needed, and browsers lack the float atomics.
+OPTIONAL_FEATURES = ("shader-f16", "shader-float32-atomic", "subgroup")
+
+_NO_ADAPTER = (
+    "no WebGPU adapter found. Install your GPU's Vulkan driver or a software one: "
+    "on Debian and Ubuntu, `sudo apt-get install mesa-vulkan-drivers`"
+)
+_BEST_FIRST = ("DiscreteGPU", "IntegratedGPU", "VirtualGPU", "Unknown", "CPU")
+
+
+def adapter_name(adapter: wgpu.GPUAdapter) -> str:
+    info = adapter.info
+    return f"{info['device']} on {info['backend_type']}"
+
+
+def find_adapter(wanted: str | None = None) -> wgpu.GPUAdapter:
+    """The best adapter whose name contains `wanted`, in any case."""
+    adapters = sorted(wgpu.gpu.enumerate_adapters_sync(), key=_rank)
+    if not adapters:
+        raise DeviceError(_NO_ADAPTER)
+    for adapter in adapters:
+        if (wanted or "").lower() in adapter_name(adapter).lower():
+            return adapter
+    found = "; ".join(map(adapter_name, adapters))
+    raise DeviceError(f"no WebGPU adapter has {wanted!r} in its name. Found: {found}")
+
+
+def _rank(adapter: wgpu.GPUAdapter) -> tuple[int, bool]:
+    return _BEST_FIRST.index(adapter.info["adapter_type"]), adapter.info["backend_type"] == "OpenGL"
+
+
+def request_device(adapter: wgpu.GPUAdapter, features: Iterable[str] | None) -> wgpu.GPUDevice:
+    """With the given optional features, or by default with all that the adapter has."""
+    offered = [name for name in OPTIONAL_FEATURES if name in adapter.features]
+    chosen = set(offered if features is None else features)
+    if missing := sorted(chosen - adapter.features):
+        raise DeviceError(
+            f"{adapter_name(adapter)} lacks the feature {missing[0]!r}; "
+            f"it offers {', '.join(offered) or 'none that kernels use'}"
+        )
+    chosen |= adapter.features & {"timestamp-query"}
+    return adapter.request_device_sync(required_features=sorted(chosen))

@@ -1,0 +1,133 @@
+"""One call of a kernel: its checked arguments, and the ways to run them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import wgpu
+
+from .buffers import Batch
+from .device import Device
+from .errors import DeviceError
+from .manifest import Manifest
+from .package import FAULT_FLAG
+from .plan import Plan, Program, TensorType
+from .tensor import MAX_PENDING_CHECKS, IndexCheck, Tensor, settle
+
+
+class Call:
+    """Made by `Kernel.bind`. Outputs are device tensors if any input is one, else NumPy arrays."""
+
+    def __init__(
+        self,
+        device: Device,
+        manifest: Manifest,
+        plan: Plan,
+        inputs: dict[str, np.ndarray | Tensor],
+        overwritten: dict[str, Tensor],
+    ) -> None:
+        self._device, self._manifest, self._plan = device, manifest, plan
+        self._inputs, self._overwritten = inputs, overwritten
+        self._resident = {name: x for name, x in inputs.items() if isinstance(x, Tensor)}
+
+    @property
+    def variants(self) -> list[str]:
+        """The variants that are correct for this call, with the one that `run` picks first."""
+        return list(self._plan.variants)
+
+    def shaders(self, variant: str | None = None) -> list[str]:
+        """The WGSL of each pass."""
+        return [dispatch.shader.code for dispatch in self._plan.program(variant).dispatches]
+
+    def run(self, variant: str | None = None) -> dict[str, Any]:
+        program, types = self._plan.program(variant), self._plan.outputs
+        with self._device.batch() as batch:
+            buffers, tensors = self._allocate(batch, program)
+            self._device.encode(batch, program, buffers)
+            if tensors:
+                batch.submit()
+                return tensors
+            for name, kind in types.items():
+                batch.download(buffers[name], kind)
+            return dict(zip(types, batch.submit(), strict=True))
+
+    def time(
+        self,
+        variant: str | None = None,
+        repeats: int = 1,
+        before: Callable[[wgpu.GPUCommandEncoder], None] | None = None,
+    ) -> list[float]:
+        """The device's milliseconds over all passes, for each of some runs in one submission.
+
+        `before` may record work ahead of each run, such as a cache flush.
+        """
+        device, program = self._device, self._plan.program(variant)
+        if "timestamp-query" not in device.features:
+            raise DeviceError(f"{device.name} has no timestamp queries")
+        with device.batch() as batch:
+            queries = device.wgpu.create_query_set(type="timestamp", count=2 * repeats)
+            buffers, _tensors = self._allocate(batch, program)  # they own their buffers
+            for start in range(0, 2 * repeats, 2):
+                if before:
+                    before(batch.encoder)
+                writes = wgpu.ComputePassTimestampWrites(
+                    query_set=queries,
+                    beginning_of_pass_write_index=start,
+                    end_of_pass_write_index=start + 1,
+                )
+                device.encode(batch, program, buffers, writes)
+            usage = wgpu.BufferUsage.QUERY_RESOLVE | wgpu.BufferUsage.COPY_SRC
+            resolved = batch.borrow(16 * repeats, usage)
+            batch.encoder.resolve_query_set(queries, 0, 2 * repeats, resolved, 0)
+            batch.download(resolved, TensorType((repeats, 4), "uint32"))
+            ticks = batch.submit()[0].view(np.int64)
+        return ((ticks[:, 1] - ticks[:, 0]) * device.nanoseconds_per_tick / 1e6).tolist()
+
+    def _allocate(
+        self, batch: Batch, program: Program
+    ) -> tuple[dict[str, wgpu.GPUBuffer], dict[str, Tensor]]:
+        """A buffer for every tensor, and the outputs themselves if they stay on the device."""
+        device = self._device
+        buffers = {name: self._place(batch, name) for name in self._inputs}
+        buffers[FAULT_FLAG] = device.unread_flag
+        fresh = {name: batch.borrow(size) for name, size in program.intermediates.items()}
+        tensors = self._output_tensors(batch, buffers) if self._resident else {}
+        for name, kind in self._plan.outputs.items():
+            place = buffers if name in self._overwritten else fresh
+            place[name] = tensors[name].buffer if tensors else batch.borrow(kind.nbytes)
+        if device.scrub:
+            for buffer in fresh.values():
+                device.fill_with_junk(batch, buffer)
+        return buffers | fresh, tensors
+
+    def _place(self, batch: Batch, name: str) -> wgpu.GPUBuffer:
+        value = self._inputs[name]
+        if isinstance(value, Tensor):
+            return value.buffer
+        buffer = batch.borrow(self._plan.inputs[name].nbytes)
+        batch.upload(value, buffer)
+        return buffer
+
+    def _output_tensors(
+        self, batch: Batch, buffers: dict[str, wgpu.GPUBuffer]
+    ) -> dict[str, Tensor]:
+        """Each carries the inputs' open index checks, and this call's if it adds a flag."""
+        device = self._device
+        checks = frozenset().union(*(tensor.checks for tensor in self._resident.values()))
+        if len(checks) >= MAX_PENDING_CHECKS:  # keeps memory flat along an endless chain of calls
+            settle(device, checks)
+            checks = frozenset()
+            for tensor in self._resident.values():
+                tensor.checks = checks
+        if any(spec.range and spec.name in self._resident for spec in self._manifest.inputs):
+            check = IndexCheck(device, self._manifest.name)
+            buffers[FAULT_FLAG] = check.flag.buffer
+            batch.encoder.clear_buffer(check.flag.buffer, 0, 4)
+            checks |= {check}
+        tensors = {
+            name: self._overwritten.get(name) or Tensor(device, kind)
+            for name, kind in self._plan.outputs.items()
+        }
+        for tensor in tensors.values():
+            tensor.checks = checks
+        return tensors

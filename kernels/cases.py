@@ -1,0 +1,76 @@
+"""Read a package's fixed correctness cases from its test.json. Opens no device."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, StrictBool, StrictFloat, StrictInt
+
+from .documents import Document, Model, read_document
+from .errors import PackageError
+from .manifest import Dtype
+from .package import package_folders
+
+__all__ = ["KernelCase", "package_folders", "read_cases"]
+
+
+@dataclass(frozen=True)
+class KernelCase:
+    name: str
+    op: str
+    inputs: dict[str, np.ndarray]
+    attributes: dict[str, int | str]
+    expected: dict[str, np.ndarray] | None
+
+
+class _Tensor(Model):
+    dtype: Dtype
+    shape: list[Annotated[int, Field(ge=0, lt=2**31)]] = Field(max_length=64)
+    data: list[StrictBool | StrictInt | StrictFloat | Literal["nan", "inf", "-inf"]]
+
+    def array(self) -> np.ndarray:
+        if len(self.data) != math.prod(self.shape):
+            raise ValueError(f"{len(self.data)} values do not fill the shape {self.shape}")
+        with np.errstate(over="raise"):
+            array = np.array(self.data, dtype=object).astype(self.dtype)
+        if array.dtype.kind != "f" and array.tolist() != self.data:
+            raise ValueError(f"not every value is of type {self.dtype}")
+        return array.reshape(self.shape)
+
+
+class _Case(Model):
+    name: str
+    attributes: dict[str, int | str] = {}
+    inputs: dict[str, _Tensor]
+    expected: dict[str, _Tensor] | None = None
+
+
+class _TestFile(Document):
+    op: str
+    cases: list[_Case]
+
+
+def read_cases(path: Path | str) -> list[KernelCase]:
+    file = read_document(Path(path), _TestFile)
+
+    def arrays(case: _Case, tensors: dict[str, _Tensor]) -> dict[str, np.ndarray]:
+        result = {}
+        for name, tensor in tensors.items():
+            try:
+                result[name] = tensor.array()
+            except (ValueError, ArithmeticError) as error:
+                raise PackageError(f"{path}: case {case.name!r}: {name}: {error}") from None
+        return result
+
+    return [
+        KernelCase(
+            name=case.name,
+            op=file.op.rpartition(".")[2],
+            inputs=arrays(case, case.inputs),
+            attributes=case.attributes,
+            expected=arrays(case, case.expected) if case.expected else None,
+        )
+        for case in file.cases
+    ]

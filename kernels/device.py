@@ -1,0 +1,161 @@
+"""A wgpu device with its caches: pipelines, bind groups and idle buffers."""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import wgpu
+
+from .adapters import adapter_name, find_adapter, request_device
+from .buffers import Batch, Pool
+from .dtypes import STORAGE, name_of
+from .errors import DeviceError, InvalidCall, PackageError, UnsupportedCall
+from .manifest import MAX_PASSES
+from .plan import Program, TensorType
+from .shaders import UNIFORM_BYTES, Shader
+from .tensor import Tensor
+
+_JUNK = np.uint32(0x5A5A5A5A)
+
+
+class Device:
+    """Runs programs on a wgpu device, one submission at a time.
+
+    With `scrub`, outputs and intermediates start as junk. Without it a reused buffer may still
+    hold the right answer from an earlier call, which would hide an element left unwritten.
+    """
+
+    def __init__(self, device: wgpu.GPUDevice, *, scrub: bool = False) -> None:
+        self.wgpu = device
+        self.name = adapter_name(device.adapter)
+        self.features = frozenset(device.features)
+        self.software = device.adapter.info["adapter_type"] == "CPU"
+        limits = device.limits
+        largest = min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"], 2**31)
+        self.max_bytes = largest // 16 * 16
+        self.scrub = scrub
+        self._lock = threading.RLock()
+        self._pipeline = lru_cache(maxsize=2048)(self._compile)
+        self._layout = lru_cache(maxsize=None)(self._lay_out)
+        self._bind_group = lru_cache(maxsize=1024)(self._bind)
+        budget = 256 << 20 if self.software else 2 << 30
+        self.pool = Pool(device, self.max_bytes, budget, self._bind_group.cache_clear)
+        usage = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
+        self._uniforms = device.create_buffer(size=UNIFORM_BYTES * MAX_PASSES, usage=usage)
+        self._uniforms_held = b""
+        # WebGPU has no empty bindings, so these stand in where there is nothing to bind.
+        self.zeros = self.pool.take(0)
+        self.unread_flag = self.pool.take(0)
+
+    @classmethod
+    def open(
+        cls,
+        adapter: str | None = None,
+        features: Iterable[str] | None = None,
+        *,
+        scrub: bool = False,
+    ) -> "Device":
+        """Open the best adapter with `adapter` in its name; `features=()` switches all off."""
+        return cls(request_device(find_adapter(adapter), features), scrub=scrub)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What expressions see as `device`."""
+        return {"features": self.features, "software": self.software, "maxBytes": self.max_bytes}
+
+    @property
+    def nanoseconds_per_tick(self) -> float:
+        # wgpu-py has no public call for this, and its timestamps are in the driver's own ticks.
+        from wgpu.backends.wgpu_native._api import libf
+
+        return libf.wgpuQueueGetTimestampPeriod(self.wgpu.queue._internal)  # type: ignore
+
+    def upload(self, array: np.ndarray) -> Tensor:
+        """Copy an array to the device. int64 is for indices, and must fit in 32 bits."""
+        array = np.asarray(array)
+        kind = TensorType(array.shape, name_of(array.dtype))
+        if kind.dtype not in STORAGE:
+            raise UnsupportedCall(f"the array is {kind.dtype}; tensors are {', '.join(STORAGE)}")
+        kind.require_fit("the array", self.max_bytes)
+        if kind.dtype == "int64" and array.size:
+            for extreme in (array.min(), array.max()):
+                if not -(2**31) <= extreme < 2**31:
+                    raise InvalidCall(f"the index {extreme} is out of range for any device tensor")
+        with self.batch() as batch:
+            tensor = Tensor(self, kind)
+            batch.upload(array, tensor.buffer)
+            batch.submit()
+        return tensor
+
+    @contextmanager
+    def batch(self) -> Iterator[Batch]:
+        """Have the device to oneself, to fill one submission."""
+        with self._lock:
+            try:
+                yield Batch(self.wgpu, self.pool)
+            except (wgpu.GPUError, RuntimeError) as error:
+                cause = " ".join(str(error).split())
+                raise DeviceError(f"{self.name} failed or was lost: {cause}") from None
+
+    def fill_with_junk(self, batch: Batch, buffer: wgpu.GPUBuffer) -> None:
+        junk = self._junk
+        for start in range(0, buffer.size, junk.size):
+            size = min(junk.size, buffer.size - start)
+            batch.encoder.copy_buffer_to_buffer(junk, 0, buffer, start, size)
+
+    @cached_property
+    def _junk(self) -> wgpu.GPUBuffer:
+        junk = np.full(1 << 20, _JUNK)
+        return self.wgpu.create_buffer_with_data(data=junk, usage=wgpu.BufferUsage.COPY_SRC)
+
+    def encode(
+        self,
+        batch: Batch,
+        program: Program,
+        buffers: Mapping[str, wgpu.GPUBuffer],
+        timestamps: wgpu.ComputePassTimestampWrites | None = None,
+    ) -> None:
+        """Record a program's dispatches as one compute pass, between two timestamps if given."""
+        pipelines = [self._pipeline_of(dispatch.shader) for dispatch in program.dispatches]
+        if program.uniforms and program.uniforms != self._uniforms_held:
+            self.wgpu.queue.write_buffer(self._uniforms, 0, program.uniforms)
+            self._uniforms_held = program.uniforms
+        compute = batch.encoder.begin_compute_pass(timestamp_writes=timestamps)
+        for slot, (shader, tensors, grid) in enumerate(program.dispatches):
+            bound = tuple(buffers.get(name, self.zeros) for name in tensors)
+            compute.set_pipeline(pipelines[slot])
+            compute.set_bind_group(0, self._bind_group(shader.writable, bound, slot))
+            compute.dispatch_workgroups(*grid)
+        compute.end()
+
+    def _pipeline_of(self, shader: Shader) -> wgpu.GPUComputePipeline:
+        try:
+            return self._pipeline(shader.code, shader.writable)
+        except wgpu.GPUValidationError as error:
+            self.wgpu.create_buffer(size=4, usage=wgpu.BufferUsage.COPY_DST)  # raises if it is lost
+            raise PackageError(f"{shader.file}: as rendered, {str(error).strip()}") from None
+
+    def _compile(self, code: str, writable: tuple[bool, ...]) -> wgpu.GPUComputePipeline:
+        module = self.wgpu.create_shader_module(code=code)
+        layout = self.wgpu.create_pipeline_layout(bind_group_layouts=[self._layout(writable)])
+        stage = wgpu.ProgrammableStage(module=module, entry_point="main")
+        return self.wgpu.create_compute_pipeline(layout=layout, compute=stage)
+
+    def _lay_out(self, writable: tuple[bool, ...]) -> wgpu.GPUBindGroupLayout:
+        kinds = ["storage" if writes else "read-only-storage" for writes in writable]
+        entries = [
+            {"binding": number, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": kind}}
+            for number, kind in enumerate([*kinds, "uniform"])
+        ]
+        return self.wgpu.create_bind_group_layout(entries=entries)
+
+    def _bind(
+        self, writable: tuple[bool, ...], buffers: tuple[wgpu.GPUBuffer, ...], slot: int
+    ) -> wgpu.GPUBindGroup:
+        uniforms = {"buffer": self._uniforms, "offset": slot * UNIFORM_BYTES, "size": UNIFORM_BYTES}
+        resources = [*({"buffer": buffer} for buffer in buffers), uniforms]
+        entries = [{"binding": number, "resource": r} for number, r in enumerate(resources)]
+        return self.wgpu.create_bind_group(layout=self._layout(writable), entries=entries)

@@ -1,0 +1,68 @@
+"""Read the JSON files of a package into validated models."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from pydantic.alias_generators import to_camel
+
+from .errors import PackageError
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 16 << 20
+
+
+class Model(BaseModel):
+    """Keys are camelCase in the files, and a misspelt one is an error."""
+
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
+
+
+class Document(Model):
+    """A whole file."""
+
+    format_version: int = FORMAT_VERSION
+
+    @field_validator("format_version")
+    @classmethod
+    def _is_known(cls, version: int) -> int:
+        if version != FORMAT_VERSION:
+            raise ValueError(f"this opconform reads version {FORMAT_VERSION}, not {version}")
+        return version
+
+
+D = TypeVar("D", bound=Document)
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise PackageError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise PackageError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise PackageError(f"{path}: not UTF-8 text ({error.reason}); save it as UTF-8") from None
+
+
+def read_document(path: Path, model: type[D]) -> D:
+    """Raise `PackageError` with the file, the place and the cause unless the file is a `model`."""
+    text = read_text(path)
+    try:
+        return model.model_validate(json.loads(text, object_pairs_hook=_without_repeats))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "top level"
+        raise PackageError(f"{path}: {place}: {first['msg']}") from None
+    except (ValueError, RecursionError) as error:
+        raise PackageError(f"{path}: not valid JSON: {error}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = {}
+    for key, value in pairs:
+        if key in result:
+            raise ValueError(f"the key {key!r} appears twice")
+        result[key] = value
+    return result

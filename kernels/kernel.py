@@ -1,0 +1,140 @@
+"""A package on a device, as a function."""
+
+import threading
+from collections.abc import Mapping
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import wgpu
+
+from .call import Call
+from .device import Device
+from .documents import read_document
+from .dtypes import name_of
+from .errors import InvalidCall, PackageError
+from .indices import within_range
+from .manifest import Metadata
+from .package import Package, package_folders
+from .plan import Plan, Signature, TensorType
+from .shaders import Shaders
+from .tensor import Tensor
+
+
+class Kernel:
+    """Takes inputs and attributes under ONNX's names, and returns the outputs by name."""
+
+    def __init__(
+        self, package: Package, device: Device, tunables: Mapping[str, int] | None = None
+    ) -> None:
+        self.package, self.manifest, self.device = package, package.manifest, device
+        tunables = self.manifest.tunables | dict(tunables or {})
+        if unknown := sorted(tunables.keys() - self.manifest.tunables.keys()):
+            raise PackageError(f"{package.file}: no tunable {unknown[0]!r}")
+        setting = {"device": device.facts, "tunables": tunables}
+        self._plan = lru_cache(maxsize=256)(partial(Plan, package, Shaders(package), setting))
+        self._inputs = {spec.name: spec for spec in self.manifest.inputs}
+
+    @property
+    def variants(self) -> list[str]:
+        """Every variant that this device has the features for."""
+        features = self.device.features
+        return [v.id for v in self.manifest.variants if features.issuperset(v.features)]
+
+    def __call__(self, *, in_place: bool = False, **arguments: Any) -> dict[str, Any]:
+        return self.bind(in_place=in_place, **arguments).run()
+
+    def bind(self, *, in_place: bool = False, **arguments: Any) -> Call:
+        """Check a call without running it."""
+        inputs, attributes = self._sort_arguments(arguments)
+        types = tuple((name, TensorType(x.shape, name_of(x.dtype))) for name, x in inputs.items())
+        scalars = [name for name in inputs if self._inputs[name].scalar]
+        values = tuple((name, self._scalar(name, inputs.pop(name))) for name in scalars)
+        overwritten = self._overwritten(inputs) if in_place else {}
+        plan = self._plan(Signature(types, values, attributes, in_place))
+        for name, value in inputs.items():
+            if valid := self._inputs[name].range:
+                label = f"{self.manifest.name}: {name}"
+                if not isinstance(value, Tensor):
+                    inputs[name] = within_range(label, value, valid, plan.scope)
+                elif not all(kind.nbytes for kind in plan.outputs.values()):
+                    within_range(label, value.numpy(), valid, plan.scope)  # no shader will look
+        return Call(self.device, self.manifest, plan, inputs, overwritten)
+
+    def _sort_arguments(
+        self, arguments: Mapping[str, Any]
+    ) -> tuple[dict[str, Any], tuple[tuple[str, int | str], ...]]:
+        inputs, attributes, op = {}, [], self.manifest.name
+        for name, value in arguments.items():
+            if name not in self._inputs and name not in self.manifest.attributes:
+                known = ", ".join([*self._inputs, *self.manifest.attributes])
+                raise InvalidCall(f"{op}: unknown argument {name!r}; it takes {known}")
+            if value is None:
+                continue
+            if name in self.manifest.attributes:
+                if not isinstance(value, str | int | np.integer):
+                    raise InvalidCall(f"{op}: {name} is {value!r}, not an integer or a string")
+                attributes.append((name, value if isinstance(value, str) else int(value)))
+            elif not isinstance(value, Tensor):
+                inputs[name] = np.asarray(value)
+            elif value.device is self.device:
+                inputs[name] = value
+            else:
+                raise InvalidCall(f"{op}: {name} is on another device than the kernel")
+        return inputs, tuple(attributes)
+
+    def _scalar(self, name: str, value: np.ndarray | Tensor) -> Any:
+        array = np.asarray(value)
+        if array.size != 1:
+            cause = f"{name} must be a scalar, but has shape {list(array.shape)}"
+            raise InvalidCall(f"{self.manifest.name}: {cause}")
+        return array.item()
+
+    def _overwritten(self, inputs: Mapping[str, Any]) -> dict[str, Tensor]:
+        """For each output, the tensor that it replaces."""
+        op = self.manifest.name
+        names = {spec.name: spec.in_place for spec in self.manifest.outputs if spec.in_place}
+        if not names:
+            raise InvalidCall(f"{op} cannot work in place")
+        for name in names.values():
+            target = inputs.get(name)
+            if not isinstance(target, Tensor):
+                raise InvalidCall(f"{op}: in_place needs {name} on the device; use device.upload")
+            if sum(value is target for value in inputs.values()) > 1:
+                raise InvalidCall(f"{op}: in_place overwrites {name}, which is passed twice")
+        return {output: inputs[name] for output, name in names.items()}
+
+
+_OPENING = threading.Lock()
+
+
+@cache
+def _shared_device(device: wgpu.GPUDevice | None) -> Device:
+    return Device.open() if device is None else Device(device)
+
+
+def get_kernel(
+    name: str,
+    version: int = 1,
+    *,
+    device: Device | wgpu.GPUDevice | None = None,
+    packages: Path | str | None = None,
+    tunables: Mapping[str, int] | None = None,
+) -> Kernel:
+    """Load a package by id, such as "ai.onnx.ScatterND", and contract version.
+
+    Kernels on the same `device` share tensors. The default is one device on the best adapter.
+    """
+    found = {}
+    for folder in package_folders(packages):
+        metadata = read_document(folder / "metadata.json", Metadata)
+        found[metadata.id, metadata.version] = folder
+    if (name, version) not in found:
+        known = ", ".join(f"{name} (version {version})" for name, version in found)
+        raise PackageError(f"no kernel package {name} at version {version}; there are: {known}")
+    package = Package(found[name, version])
+    if not isinstance(device, Device):
+        with _OPENING:
+            device = _shared_device(device)
+    return Kernel(package, device, tunables)

@@ -1,0 +1,150 @@
+"""The format of manifest.json and metadata.json. docs/kernel-packages.md explains each key."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StringConstraints
+
+from .documents import Document, Model
+from .expressions import MAX_EXPRESSION_LENGTH
+
+
+def _number_as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, int) else value
+
+
+MAX_PASSES = 32  # in one variant
+PLACEHOLDER = re.compile(r"{([^{}]+)}")
+Expression = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=MAX_EXPRESSION_LENGTH),
+    BeforeValidator(_number_as_text),
+]
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
+FileName = Annotated[str, StringConstraints(pattern=r"^[\w-][\w.-]*$", max_length=100)]
+Dtype = Literal["float32", "float16", "int64", "int32", "uint32", "int16", "int8", "uint8", "bool"]
+
+
+class Range(Model):
+    """Valid indices: `low <= index < high`. A list gives one bound for each last-axis column."""
+
+    low: Expression
+    high: Expression
+    wrap: Expression = "false"  # take an index modulo the range, where otherwise it is refused
+
+
+class Input(Model):
+    name: Name
+    type: str
+    optional: bool = False
+    scalar: bool = False  # read on the host, as `values.<name>`
+    range: Range | None = None
+
+
+class Output(Model):
+    name: Name
+    shape: Expression
+    dtype: Expression
+    in_place: Name | None = None  # the input that it overwrites when the caller asks
+
+
+class Attribute(Model):
+    default: int | str
+
+
+class Constraint(Model):
+    values: list[int | str]
+
+
+class Requirement(Model):
+    holds: Expression
+    message: str  # `{expression}` is replaced by its value
+
+
+class Binding(Model):
+    tensor: Name
+    name: Name | None = None  # in WGSL; by default the tensor's
+    access: Literal["read", "read_write"] = "read"
+    element: str = "u32"  # a template over the pass's constants
+
+
+class Pass(Model):
+    shader: FileName
+    bindings: list[str]
+    dispatch: Expression  # workgroups; none skips the pass
+    when: list[Expression] = []
+    constants: dict[Name, Expression] = {}
+    uniforms: dict[Name, Expression] = {}
+
+
+class Variant(Model):
+    id: str
+    description: str = ""
+    priority: int = 0
+    features: list[str] = []
+    when: list[Expression] = []  # where it is correct
+    prefer: list[Expression] = []  # where it is fast
+    intermediates: dict[Name, Expression] = {}  # sizes in words
+    passes: list[str] = Field(max_length=MAX_PASSES)
+
+
+class Routes(Document):
+    """The part of a manifest that says how to compute, which operators can share."""
+
+    tunables: dict[Name, int] = {}
+    derive: dict[Name, Expression] = {}
+    bindings: dict[str, Binding] = {}
+    passes: dict[str, Pass] = {}
+    variants: list[Variant] = []
+
+    def expressions(self) -> Iterator[tuple[str, str]]:
+        """Each expression outside `derive`, after its place in the file."""
+        for name, step in self.passes.items():
+            sources = step.dispatch, *step.when, *step.constants.values(), *step.uniforms.values()
+            yield from ((f"passes.{name}", source) for source in sources)
+        for variant in self.variants:
+            sources = *variant.when, *variant.prefer, *variant.intermediates.values()
+            yield from ((f"variants.{variant.id}", source) for source in sources)
+
+
+class Manifest(Routes):
+    domain: str
+    name: str
+    since_version: int
+    inputs: list[Input] = Field(min_length=1)
+    outputs: list[Output] = Field(min_length=1)
+    attributes: dict[Name, Attribute] = {}
+    attribute_constraints: dict[Name, Constraint] = {}
+    type_constraints: dict[str, list[Dtype]]
+    requires: list[Requirement] = []
+    include: FileName | None = None
+
+    def expressions(self) -> Iterator[tuple[str, str]]:
+        yield from super().expressions()
+        for spec in self.inputs:
+            if spec.range:
+                sources = spec.range.low, spec.range.high, spec.range.wrap
+                yield from ((f"inputs.{spec.name}", source) for source in sources)
+        for spec in self.outputs:
+            yield from ((f"outputs.{spec.name}", source) for source in (spec.shape, spec.dtype))
+        for number, requirement in enumerate(self.requires):
+            sources = requirement.holds, *PLACEHOLDER.findall(requirement.message)
+            yield from ((f"requires.{number}", source) for source in sources)
+
+    def including(self, routes: Routes) -> "Manifest":
+        """Add shared routes. Where a name is in both, the manifest's own entry wins."""
+        merged: dict[str, Any] = {
+            key: getattr(routes, key) | getattr(self, key)
+            for key in ("tunables", "derive", "bindings", "passes")
+        }
+        own = {variant.id for variant in self.variants}
+        merged["variants"] = self.variants + [v for v in routes.variants if v.id not in own]
+        return self.model_copy(update=merged)
+
+
+class Metadata(Document):
+    id: str
+    version: int  # of the contract, independent of any opset
+    provenance: str = ""
+    digests: dict[str, str] = {}

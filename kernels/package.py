@@ -1,0 +1,126 @@
+"""Find kernel packages, and load one after checking that its parts fit together."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from .documents import read_document, read_text
+from .errors import PackageError
+from .expressions import FACTS, FUNCTIONS, names_in
+from .manifest import Manifest, Metadata, Routes
+
+BUILT_IN = Path(__file__).parent / "packages"
+FAULT_FLAG = "fault"  # the tensor in which a shader reports an index out of range
+
+
+def package_folders(packages: Path | str | None = None) -> list[Path]:
+    """The packages in a folder, which may itself be one. By default, the built-in ones."""
+    root = BUILT_IN if packages is None else Path(packages).expanduser().resolve()
+    if (root / "manifest.json").exists():
+        return [root]
+    folders = sorted(path.parent for path in root.glob("*/manifest.json"))
+    if not folders:
+        raise PackageError(f"{root}: no manifest.json here or in a folder directly below")
+    return folders
+
+
+class Package:
+    """One operator's folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.file = folder / "manifest.json"
+        self.search_path = [folder, folder.parent / "shared", BUILT_IN / "shared"]
+        self.metadata = read_document(folder / "metadata.json", Metadata)
+        own = self.manifest = read_document(self.file, Manifest)
+        parts: dict[Path, Routes] = {self.file: own}
+        if own.include:
+            path = self._find(own.include, f"{self.file}: include")
+            parts[path] = read_document(path, Routes)
+            self.manifest = own.including(parts[path])
+        for path, part in parts.items():
+            self._check_expressions(path, part)
+            self._check_passes(path, part)
+        self._check_whole()
+
+    def _find(self, name: str, place: str) -> Path:
+        for folder in self.search_path:
+            if (folder / name).is_file():
+                return folder / name
+        raise PackageError(f"{place}: no file {name!r} in the package or in shared/")
+
+    def _check_expressions(self, path: Path, part: Routes) -> None:
+        known = {*FACTS, *FUNCTIONS, *self.manifest.derive}
+        derived = ((f"derive.{name}", source) for name, source in part.derive.items())
+        for place, source in (*derived, *part.expressions()):
+            try:
+                names = names_in(source)
+            except ValueError as error:
+                raise PackageError(f"{path}: {place}: {error}") from None
+            _require_known(names, known, f"{path}: {place}", "name")
+        if taken := sorted(part.derive.keys() & {*FACTS, *FUNCTIONS}):
+            raise PackageError(f"{path}: derive.{taken[0]}: this name is built in")
+
+    def _check_passes(self, path: Path, part: Routes) -> None:
+        manifest = self.manifest
+        for name, step in part.passes.items():
+            self._find(step.shader, f"{path}: passes.{name}")
+            _require_known(step.bindings, manifest.bindings, f"{path}: passes.{name}", "binding")
+        tensors = [FAULT_FLAG, *(spec.name for spec in manifest.outputs)]
+        tensors += [spec.name for spec in manifest.inputs if not spec.scalar]
+        for variant in part.variants:
+            place = f"{path}: variants.{variant.id}"
+            _require_known(variant.passes, manifest.passes, place, "pass")
+            bound = (
+                manifest.bindings[binding].tensor
+                for name in variant.passes
+                for binding in manifest.passes[name].bindings
+                if binding in manifest.bindings
+            )
+            _require_known(bound, [*tensors, *variant.intermediates], place, "tensor")
+
+    def _check_whole(self) -> None:
+        manifest = self.manifest
+        types = (spec.type for spec in manifest.inputs)
+        _require_known(types, manifest.type_constraints, f"{self.file}: inputs", "type")
+        overwritten = (spec.in_place for spec in manifest.outputs if spec.in_place)
+        inputs = [spec.name for spec in manifest.inputs]
+        _require_known(overwritten, inputs, f"{self.file}: outputs", "input")
+        place = f"{self.file}: attributeConstraints"
+        _require_known(manifest.attribute_constraints, manifest.attributes, place, "attribute")
+        ids = [variant.id for variant in manifest.variants]
+        if not ids or len(set(ids)) < len(ids):
+            raise PackageError(f"{self.file}: variants: need one or more, each with its own id")
+        try:
+            needs = {name: names_in(source) for name, source in manifest.derive.items()}
+            TopologicalSorter(needs).prepare()
+        except CycleError as error:
+            cycle = " -> ".join(error.args[1])
+            raise PackageError(f"{self.file}: derive: defined in a circle: {cycle}") from None
+
+
+def _require_known(names: Iterable[str], known: Collection[str], place: str, kind: str) -> None:
+    for name in names:
+        if name not in known:
+            hint = "".join(f"; did you mean {m!r}?" for m in get_close_matches(name, known, n=1))
+            raise PackageError(f"{place}: unknown {kind} {name!r}{hint}")
+
+
+def refresh_digests(folder: Path, *, write: bool = True) -> bool:
+    """Bring the digests in a package's metadata.json up to date. Return whether any was stale."""
+    path = folder / "metadata.json"
+    metadata = read_document(path, Metadata)
+    # Hashing the text, not the bytes, keeps a digest the same in a checkout with CRLF line ends.
+    digests = {
+        file.name: "sha256:" + hashlib.sha256(read_text(file).encode()).hexdigest()
+        for file in sorted(folder.iterdir())
+        if file.suffix in (".json", ".jinja") and file != path
+    }
+    stale = digests != metadata.digests
+    if stale and write:
+        fresh = metadata.model_dump(by_alias=True) | {"digests": digests}
+        path.write_text(json.dumps(fresh, indent=2) + "\n", encoding="utf-8")
+    return stale
