@@ -1,11 +1,13 @@
 """Results as data: what report.json holds. It imports neither NumPy nor onnx, to load quickly."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     Field,
     NonNegativeInt,
     PositiveInt,
@@ -16,9 +18,22 @@ from pydantic import (
 FORMAT_VERSION = 1
 MAX_REASONS = 12
 OTHER_REASONS = "other reasons"
+MAX_TEXT = 40_000
 
+
+def _storable(text: object) -> object:
+    """Bound what an executor said, and spell out lone surrogates, which UTF-8 cannot hold."""
+    if not isinstance(text, str):
+        return text
+    text = text.encode(errors="backslashreplace").decode()
+    kept = MAX_TEXT // 2 - 2
+    return text if len(text) <= MAX_TEXT else f"{text[:kept]}\n…\n{text[-kept:]}"
+
+
+Text = Annotated[str, BeforeValidator(_storable)]
 # An id names a folder, so it can hold no separator and cannot start with a dot.
-FindingId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+=-]{0,199}$")]
+ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.+=-]{0,199}$"
+FindingId = Annotated[str, StringConstraints(pattern=ID_PATTERN)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 # Worst first. "internal" is an error in opconform or its oracle, never the executor's.
 Severity = Literal["failed", "internal", "advisory", "known"]
@@ -40,6 +55,10 @@ Verdict = Literal["conforms", "fails", "internal error", "incomplete", "nothing 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 KINDS: tuple[Kind, ...] = get_args(Kind)
 STATUSES: tuple[Status, ...] = get_args(Status)
+
+
+def is_id(text: str) -> bool:
+    return re.fullmatch(ID_PATTERN, text) is not None
 
 
 class Tally(BaseModel):
@@ -103,7 +122,7 @@ class Table(BaseModel):
 class OperatorResult(BaseModel):
     total: Tally = Tally()
     tables: list[Table] = []
-    unsupported: dict[str, Count] = {}
+    unsupported: dict[Text, Count] = {}
 
     def add(self, other: "OperatorResult") -> None:
         """Fold in a partial result. Tables and cells keep the order in which they first came."""
@@ -175,7 +194,7 @@ class Finding(BaseModel):
     opset: int
     severity: Severity
     kind: Kind
-    summary: str
+    summary: Text
     # The sentence of ONNX that was broken.
     rule: str = ""
     features: dict[str, str] = {}
@@ -184,10 +203,10 @@ class Finding(BaseModel):
     depends: str = ""
     also_fails_on: list[str] = []
     passes_on: list[str] = []
-    notes: list[str] = []
+    notes: list[Text] = []
     variant: str = ""
-    source: str = ""
-    stderr: str = ""
+    source: Text = ""
+    stderr: Text = ""
     oracle: str = ""
     # From the known-failure rule that excuses it.
     reason: str = ""
@@ -203,18 +222,18 @@ class Finding(BaseModel):
 class Run(BaseModel):
     """What was tested and how, enough to do it again."""
 
-    executor: str
-    options: dict[str, str] = {}
-    name: str = ""
-    version: str = ""
-    device: str = ""
+    executor: Text
+    options: dict[str, Text] = {}
+    name: Text = ""
+    version: Text = ""
+    device: Text = ""
     # Source that defines `run(model, feeds)` without opconform. Only repro.py needs it.
     standalone: str = Field(default="", exclude=True)
     seed: int = 0
     effort: str = "default"
     pedantic: bool = False
     case_timeout: float = Field(default=60, gt=0, allow_inf_nan=False)
-    command: str = ""
+    command: Text = ""
     # A digest of the filters, which the shards of one run share.
     selection: str = ""
     # I and N of --shard I/N, counted from 1.
@@ -224,12 +243,15 @@ class Run(BaseModel):
     started: str = ""
     seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
     versions: dict[str, str] = {}
-    notes: list[str] = []
+    notes: list[Text] = []
     unused_rules: list[str] = []
 
     @property
     def title(self) -> str:
         return f"{self.name or self.executor} {self.version}".strip()
+
+    def is_failed_by(self, severity: Severity) -> bool:
+        return severity in ("failed", "internal") or (severity == "advisory" and self.pedantic)
 
 
 class Report(BaseModel):

@@ -1,0 +1,123 @@
+"""Reports side by side, or what changed between two runs of one executor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import coverage, wording
+from .model import SEVERITIES, Finding, Report, Tally
+from .terminal import aligned
+
+# In the order in which they matter.
+CHANGES = ("Broke", "Fixed", "Still there", "Not checked again")
+
+
+@dataclass(frozen=True)
+class Row:
+    finding: Finding
+    # For each report, the finding's severity there, or else how the bins that showed it fared.
+    states: list[str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    paths: Sequence[Path]
+    reports: Sequence[Report]
+
+    @property
+    def is_before_and_after(self) -> bool:
+        names = {report.run.name or report.run.executor for report in self.reports}
+        specs = {report.run.executor for report in self.reports}
+        return len(self.reports) == 2 and 1 in (len(names), len(specs))
+
+    @property
+    def labels(self) -> list[str]:
+        titles = [wording.one_line(report.run.title, 40) for report in self.reports]
+        return titles if len(set(titles)) == len(titles) else [str(path) for path in self.paths]
+
+    @property
+    def operators(self) -> dict[str, list[Tally]]:
+        names = dict.fromkeys(name for report in self.reports for name in report.operators)
+        return {
+            name: [
+                r.operators[name].total if name in r.operators else Tally() for r in self.reports
+            ]
+            for name in names
+        }
+
+    @property
+    def sections(self) -> dict[str, list[Row]]:
+        found = {f.id: (f, report) for report in self.reports for f in report.findings}
+        rows = [
+            Row(finding, [_state(finding, source, report) for report in self.reports])
+            for finding, source in found.values()
+        ]
+        rows.sort(key=lambda row: (SEVERITIES.index(row.finding.severity), row.finding.id))
+        if not self.is_before_and_after:
+            return {"Findings": rows} if rows else {}
+        groups = {name: [row for row in rows if _change(row) == name] for name in CHANGES}
+        return {name: group for name, group in groups.items() if group}
+
+    @property
+    def has_regression(self) -> bool:
+        run = self.reports[-1].run
+        return any(run.is_failed_by(r.finding.severity) for r in self.sections.get("Broke", []))
+
+    @property
+    def headline(self) -> str:
+        if not self.is_before_and_after:
+            conforming = sum(report.verdict == "conforms" for report in self.reports)
+            return f"{conforming} of {len(self.reports)} executors conform"
+        counts = [f"{len(rows)} {name.lower()}" for name, rows in self.sections.items()]
+        return ", ".join(counts) or "No finding in either run"
+
+    def text(self) -> str:
+        table = [["", *self.labels], ["verdict", *(report.verdict for report in self.reports)]]
+        table += [
+            [name, *map(wording.worst_text, tallies)] for name, tallies in self.operators.items()
+        ]
+        for name, rows in self.sections.items():
+            table += [[""] * len(table[0]), [f"{name}:", *[""] * len(self.reports)]]
+            table += [[f"  {row.finding.id}", *row.states] for row in rows]
+        return wording.printable(
+            "\n".join([*aligned(table, left=len(table[0])), "", self.headline])
+        )
+
+
+def _change(row: Row) -> str:
+    before, after = row.states
+    if after in SEVERITIES:
+        return "Still there" if before in SEVERITIES else "Broke"
+    return "Fixed" if after == "passed" else "Not checked again"
+
+
+def _state(finding: Finding, source: Report, report: Report) -> str:
+    """A finding that is absent has passed only if the report looked where it showed."""
+    for other in report.findings:
+        if other.id == finding.id:
+            return other.severity
+    result = report.operators.get(finding.op)
+    if result is None:
+        return "not reached"
+    cells = _cells(report, finding.op)
+    places = [
+        at for at, tally in _cells(source, finding.op).items() if finding.id in tally.findings
+    ]
+    tallies = [cells.get(at, Tally()) for at in places]
+    if not places and report.run.complete and not (report.run.filtered or report.run.shard):
+        tallies = [result.total]
+    unjudged = {tally.status for tally in tallies if not tally.compared}
+    if unjudged or not tallies:
+        return "unsupported" if unjudged == {"unsupported"} else "not reached"
+    # Another fault can hide this one by failing the same cases first.
+    return "passed" if all(tally.passed for tally in tallies) else "hidden"
+
+
+def _cells(report: Report, op: str) -> dict[tuple[str, str], Tally]:
+    tables = report.operators[op].tables if op in report.operators else []
+    return {
+        (table.name, key): tally
+        for table in tables
+        if table.name != coverage.VARIANTS
+        for key, tally in table.cells.items()
+    }

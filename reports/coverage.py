@@ -1,0 +1,92 @@
+"""Coverage tables laid out as grids, and the bins that a run did not fill."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from .model import OperatorResult, Status, Table, Tally
+
+VARIANTS = "variants"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The first axis runs down and the others across. None is a cell that is not in the plan."""
+
+    columns: list[tuple[str, ...]]
+    rows: dict[str, list[Tally | None]]
+
+    @property
+    def groups(self) -> dict[str, int]:
+        """The second axis's values, with the number of columns under each."""
+        return Counter(column[0] for column in self.columns if column)
+
+
+def grid_of(table: Table, depth: int = 3) -> Grid:
+    """Lay out the first `depth` axes, summing over the rest."""
+    cells: dict[tuple[str, ...], Tally] = {}
+    for key, tally in table.cells.items():
+        at = tuple(table.coordinates(key)[:depth])
+        cells[at] = cells[at] + tally if at in cells else tally
+    order = [_in_order([at[axis] for at in cells]) for axis in range(min(depth, len(table.axes)))]
+    columns = sorted(
+        {at[1:] for at in cells},
+        key=lambda column: [order[axis][value] for axis, value in enumerate(column, 1)],
+    )
+    return Grid(columns, {row: [cells.get((row, *c)) for c in columns] for row in order[0]})
+
+
+def _in_order(values: list[str]) -> dict[str, int]:
+    return {value: place for place, value in enumerate(dict.fromkeys(values))}
+
+
+def bins(result: OperatorResult, *, variants: bool = False) -> Counter[Status]:
+    """How many bins of the plan, or else how many kernel variants, ended in each status."""
+    tables = [table for table in result.tables if (table.name == VARIANTS) == variants]
+    return Counter(tally.status for table in tables for tally in table.cells.values())
+
+
+def variant_tables(operators: dict[str, OperatorResult]) -> dict[str, Table]:
+    return {
+        name: table
+        for name, result in operators.items()
+        for table in result.tables
+        if table.name == VARIANTS and table.cells
+    }
+
+
+def filled(statuses: Counter[Status]) -> str:
+    """Such as "310 of 312". A bin that the executor declines is no gap, so it is left out."""
+    possible = statuses.total() - statuses["unsupported"]
+    return f"{possible - statuses['not reached']:,} of {possible:,}" if possible else "-"
+
+
+def gaps(result: OperatorResult) -> dict[str, list[str]]:
+    """For each table that has any, the bins that no case reached."""
+    found = {
+        table.name: [key for key, tally in table.cells.items() if not tally.counts]
+        for table in result.tables
+    }
+    return {name: keys for name, keys in found.items() if keys}
+
+
+def overview(operators: dict[str, OperatorResult]) -> list[list[str]]:
+    """A header and a row for each operator, without the columns that would hold nothing."""
+    counted = ("passed", "failed", "advisory", "known", "unsupported")
+    rows = [["operator", *counted, "bins filled", "bins unsupported", "variants run"]]
+    for name, result in operators.items():
+        statuses = bins(result)
+        rows.append(
+            [
+                name,
+                *(f"{getattr(result.total, status):,}" for status in counted),
+                filled(statuses),
+                f"{statuses['unsupported']:,}",
+                filled(bins(result, variants=True)),
+            ]
+        )
+    columns = [
+        column
+        for place, column in enumerate(zip(*rows, strict=True))
+        if place < 3 or set(column[1:]) - {"0", "-"}
+    ]
+    return [list(row) for row in zip(*columns, strict=True)]

@@ -1,0 +1,128 @@
+"""The tensors behind a finding, and the bounded picture of them that a report keeps."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..reference.case import Case
+from .model import Difference, TensorView, View
+
+# An axis this short is shown whole; a longer one gets a window of so many columns or rows.
+WHOLE, COLUMNS, ROWS = 16, 8, 5
+MAX_DIFFERENCES = 5
+PICTURE_ROWS, PICTURE_COLUMNS = 48, 96
+
+
+@dataclass(frozen=True)
+class Evidence:
+    # The failing case last, after any that must run before it.
+    cases: list[Case]
+    expected: np.ndarray | None = None
+    got: np.ndarray | None = None
+    wrong: np.ndarray | None = None
+    # How often to rerun, for a race.
+    repeats: int = 1
+    # The lowest and highest right value of each element, where several are right.
+    allowed: tuple[np.ndarray, np.ndarray] | None = None
+    # The elements that a rerun is held to; the wrong ones if None. A race hits others each time.
+    judged: np.ndarray | None = None
+    # Whether a clean refusal is right too, though there is an expected output.
+    may_refuse: bool = False
+
+
+def view_of(evidence: Evidence) -> View:
+    """Describe the failing case in text, with windows around its first wrong element."""
+    case, expected, got = evidence.cases[-1], evidence.expected, evidence.got
+    wrong = None if evidence.wrong is None else np.asarray(evidence.wrong)
+    if wrong is not None and not (got is not None and got.shape == wrong.shape and wrong.any()):
+        wrong = None
+
+    def window(name: str, array: np.ndarray, *, marked: bool = False) -> TensorView:
+        if wrong is None or array.shape != wrong.shape:
+            return _window(name, array, [0] * array.ndim, None)
+        return _window(name, array, _index(wrong.argmax(), wrong), wrong if marked else None)
+
+    view = View(
+        attributes={name: str(value) for name, value in case.attributes.items()},
+        inputs=[window(name, array) for name, array in case.inputs.items()],
+        expected=None if expected is None else window("expected", expected, marked=True),
+        got=None if got is None else window("got", got, marked=True),
+        size=sum(array.size for each in evidence.cases for array in each.inputs.values()),
+    )
+    for tensor in view.inputs:
+        tensor.constant = tensor.name in case.constants
+    if wrong is not None and view.got:
+        differences = _differences(evidence, wrong)
+        if not view.got.is_whole:
+            view.picture, view.picture_caption = _picture(wrong)
+        if not view.got.is_whole or any(" to " in each.expected for each in differences):
+            view.differences = differences
+    return view
+
+
+def _text(value: object) -> str:
+    """NumPy prints the fewest digits that give the same value back in its type."""
+    text = str(value) if isinstance(value, np.generic) else repr(value)
+    return text if len(text) <= 60 else f"{text[:59]}…"
+
+
+def _index(flat: np.integer, array: np.ndarray) -> list[int]:
+    return [int(i) for i in np.unravel_index(flat, array.shape)]
+
+
+def _window(
+    name: str, array: np.ndarray, focus: Sequence[int], wrong: np.ndarray | None
+) -> TensorView:
+    shape = array.shape
+    window = list(shape)
+    if array.size and array.ndim:
+        window[-1] = shape[-1] if shape[-1] <= WHOLE else COLUMNS
+        rows = WHOLE if math.prod(shape[:-1]) <= WHOLE and shape[-1] <= WHOLE else ROWS
+        for axis in reversed(range(array.ndim - 1)):
+            window[axis] = min(shape[axis], rows)
+            rows //= window[axis]
+    origin = [
+        max(0, min(at - width // 3, dim - width))
+        for at, width, dim in zip(focus, window, shape, strict=True)
+    ]
+    box = (*(slice(at, at + width) for at, width in zip(origin, window, strict=True)), ...)
+    return TensorView(
+        name=name,
+        dtype="string" if array.dtype.kind in "OU" else array.dtype.name,
+        shape=list(shape),
+        origin=origin,
+        window=window,
+        cells=[_text(value) for value in array[box].flat],
+        wrong=[] if wrong is None else np.flatnonzero(wrong[box]).tolist(),
+    )
+
+
+def _differences(evidence: Evidence, wrong: np.ndarray) -> list[Difference]:
+    expected, got = evidence.expected, evidence.got
+    if expected is None or got is None or expected.shape != got.shape:
+        return []
+    differences = []
+    for flat in np.flatnonzero(wrong)[:MAX_DIFFERENCES]:
+        right = _text(expected.flat[flat])
+        if evidence.allowed:
+            low, high = (bound.flat[flat] for bound in evidence.allowed)
+            if low < high:
+                right = f"{_text(low)} to {_text(high)}"
+        differences.append(
+            Difference(index=_index(flat, wrong), expected=right, got=_text(got.flat[flat]))
+        )
+    return differences
+
+
+def _picture(wrong: np.ndarray) -> tuple[list[str], str]:
+    """Shrink the mask so that a single wrong element still shows."""
+    matrix = np.atleast_2d(wrong.squeeze())
+    matrix = matrix.reshape(-1, matrix.shape[-1])
+    height, width = matrix.shape
+    tall, wide = -(-height // PICTURE_ROWS), -(-width // PICTURE_COLUMNS)
+    blocks = np.logical_or.reduceat(matrix, np.arange(0, width, wide), axis=1)
+    blocks = np.logical_or.reduceat(blocks, np.arange(0, height, tall), axis=0)
+    caption = f"The output as {height:,} by {width:,} elements; a block is {tall:,} by {wide:,}."
+    return ["".join("#" if cell else "." for cell in row) for row in blocks], caption

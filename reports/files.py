@@ -1,0 +1,83 @@
+"""Reading and writing opconform's own files, with errors that name them."""
+
+import json
+import secrets
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from .model import FORMAT_VERSION
+from .wording import one_line
+
+MAX_JSON_BYTES = 64 << 20
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class FileError(ValueError):
+    """A file that cannot be used. The message starts with its path."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"{path}: {one_line(cause, 600)}")
+
+
+def check_size(path: Path, limit: int) -> None:
+    if not path.is_file():
+        raise FileError(path, "not a file" if path.exists() else "no such file")
+    if path.stat().st_size > limit:
+        raise FileError(path, f"larger than the limit of {limit >> 20:,} MiB")
+
+
+def read_text(path: Path, limit: int) -> str:
+    check_size(path, limit)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FileError(path, f"not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+
+
+def check_version(path: Path, document: dict[str, object]) -> None:
+    version = document.get("version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise FileError(
+            path, f"has format version {version}, newer than {FORMAT_VERSION}; upgrade opconform"
+        )
+
+
+def first_error(error: ValidationError) -> str:
+    first = error.errors()[0]
+    place = ".".join(map(str, first["loc"]))
+    return f"{place}: {first['msg']}" if place else first["msg"]
+
+
+def read_json(path: Path, model: type[Model]) -> Model:
+    text = read_text(path, MAX_JSON_BYTES)
+    try:
+        return model.model_validate_json(text)
+    except ValidationError as error:
+        # A newer format may differ anywhere, so its version explains more than the first error.
+        if any(each["loc"] == ("version",) for each in error.errors()):
+            check_version(path, json.loads(text))
+        raise FileError(path, f"damaged, or not opconform's: {first_error(error)}") from None
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """A reader, or a run that is killed, leaves the old file or the new one and never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_ours(path: Path, mark: str) -> None:
+    """Refuse to replace a file that lacks, near its start, the mark that opconform puts there."""
+    if not path.exists():
+        return
+    if path.is_file():
+        with path.open("rb") as file:
+            if mark.encode() in file.read(512):
+                return
+    raise FileError(path, "opconform did not write this, and will not replace it; move it away")

@@ -1,0 +1,150 @@
+"""Reports as plain text."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from . import coverage, wording
+from .model import Finding, Report, Run, Table, Tally
+from .wording import counted, listed, one_line, printable
+
+MAX_CASES, MAX_LISTED, MAX_GAPS, STDERR_LINES = 5, 20, 6, 4
+# With more operators than this, a grid for each would push the findings off the screen.
+MAX_GRIDS = 2
+MARKS = {"failed": "FAIL", "advisory": "adv", "known": "known"}
+
+
+def finding_text(finding: Finding, run: Run, report_dir: Path, *, full: bool = False) -> str:
+    """One finding with its case. `full` adds the rule, the picture and all that was said."""
+    lines = wording.case_lines(finding.view)
+    if full and finding.view.picture:
+        lines += [*finding.view.picture, finding.view.picture_caption]
+    lines += wording.remarks(finding)
+    stderr = finding.stderr.strip().splitlines()
+    if full:
+        if one_line(finding.summary) != finding.summary:
+            lines += [f"message: {line}" for line in finding.summary.splitlines()]
+        facts = {"rule": finding.rule, "judged by": finding.oracle}
+        lines += [f"{label}: {fact}" for label, fact in facts.items() if fact]
+        lines.append(f"explains {counted(finding.count, 'case')}")
+    else:
+        stderr = [one_line(line, 160) for line in stderr[-STDERR_LINES:]]
+    lines += [f"stderr: {line}" for line in stderr if line]
+    lines.append(wording.replay_command(finding, report_dir))
+    label = "" if finding.severity == "failed" else f"[{finding.severity}] "
+    return _joined([label + wording.headline(finding, run), *(f"  {line}" for line in lines)])
+
+
+def summary_text(report: Report, report_dir: Path, *, cases: int = MAX_CASES) -> str:
+    """The end of a run: the first `cases` failing findings in full, and the verdict last."""
+    run = report.run
+    failing = [finding for finding in report.findings if run.is_failed_by(finding.severity)]
+    shown = failing[:cases]
+    rest = [finding for finding in report.findings if finding not in shown]
+    sections = [
+        _run_lines(run),
+        aligned(coverage.overview(report.operators)) if report.operators else [],
+        *(
+            _grid_lines(name, result.tables[0], depth=2)
+            for name, result in report.operators.items()
+            if result.tables and result.total.compared and len(report.operators) <= MAX_GRIDS
+        ),
+        gap_lines(report),
+        *([finding_text(finding, run, report_dir)] for finding in shown),
+        _list_lines(rest, MAX_LISTED if cases else len(rest)),
+        note_lines(report, report_dir),
+        [
+            f"{wording.verdict_title(report)}: {wording.verdict_detail(report)}",
+            f"report: {report_dir / 'index.html'}",
+        ],
+    ]
+    return "\n\n".join(_joined(lines) for lines in sections if lines)
+
+
+def coverage_text(report: Report) -> str:
+    """Every table of every operator, and why cases were unsupported."""
+    sections = []
+    for name, result in report.operators.items():
+        sections += [_grid_lines(name, table, depth=3) for table in result.tables]
+        sections.append(
+            [f"{name}: {n:,} unsupported: {one_line(why)}" for why, n in result.unsupported.items()]
+        )
+    sections.append(["A number counts cases, all passed; n/a: unsupported; ?: not reached."])
+    return "\n\n".join(_joined(lines) for lines in sections if lines)
+
+
+def aligned(rows: Sequence[Sequence[str]], *, left: int = 1) -> list[str]:
+    """Rows as columns, the first `left` of them flush left and the others flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell.ljust(width) if place < left else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _joined(lines: Iterable[str]) -> str:
+    return printable("\n".join(lines))
+
+
+def _run_lines(run: Run) -> list[str]:
+    device = f" on {one_line(run.device)}" if run.device else ""
+    return [f"{one_line(run.title)}{device}; effort {run.effort}, seed {run.seed}"]
+
+
+def _cell_text(tally: Tally | None) -> str:
+    if tally is None:
+        return ""
+    status = tally.status
+    if status in MARKS:
+        return f"{MARKS[status]} {tally.counts[status]}/{tally.compared}"
+    return {"passed": str(tally.passed), "unsupported": "n/a", "not reached": "?"}[status]
+
+
+def _grid_lines(op: str, table: Table, depth: int) -> list[str]:
+    grid = coverage.grid_of(table, depth)
+    declined = [
+        name
+        for name, row in grid.rows.items()
+        if all(tally.status == "unsupported" for tally in row if tally)
+    ]
+    header = [
+        ["", *(column[level] for column in grid.columns)]
+        for level in range(min(depth, len(table.axes)) - 1)
+    ]
+    rows = [
+        [name, *map(_cell_text, row)] for name, row in grid.rows.items() if name not in declined
+    ]
+    lines = aligned(header + rows) if rows else []
+    if declined:
+        lines.append(f"unsupported: {', '.join(declined)}")
+    return [f"{op}: cases by {' and '.join(table.axes[:depth])}", *(f"  {line}" for line in lines)]
+
+
+def gap_lines(report: Report) -> list[str]:
+    """Name the bins that no case reached."""
+    lines = [
+        f"not reached: {op} {table}: {listed(keys, 4)}"
+        for op, result in report.operators.items()
+        for table, keys in coverage.gaps(result).items()
+    ]
+    if len(lines) > MAX_GAPS:
+        more = f"not reached: bins in {len(lines) - MAX_GAPS + 1} more tables"
+        lines[MAX_GAPS - 1 :] = [f"{more} (opconform show --coverage prints all)"]
+    return lines
+
+
+def _list_lines(findings: Sequence[Finding], limit: int) -> list[str]:
+    rows = [[f.severity, f.id, one_line(f.summary, 60)] for f in findings[:limit]]
+    more = [f"and {len(findings) - limit:,} more"] if len(findings) > limit else []
+    return [*aligned(rows, left=3), *more, "opconform show ID prints a case."] if rows else []
+
+
+def note_lines(report: Report, report_dir: Path) -> list[str]:
+    lines = [f"note: {note}" for note in report.run.notes]
+    lines += [f"known failure that matched nothing: {rule}" for rule in report.run.unused_rules]
+    if report.kept:
+        where = report_dir / "failures"
+        lines.append(f"kept in {where} from earlier runs: {listed(report.kept, 3)}")
+    return lines

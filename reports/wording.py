@@ -1,0 +1,195 @@
+"""The sentences and the picture of a case that the terminal, Markdown and HTML forms share."""
+
+import math
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from .model import Finding, Report, Run, Tally, TensorView, View
+
+# A tensor with no more elements than this reads well on one line.
+ONE_LINE = 8
+NOUNS = {
+    "failed": ("failure", "failures"),
+    "internal": ("error in opconform", "errors in opconform"),
+    "advisory": ("advisory", "advisories"),
+    "known": ("known failure", "known failures"),
+}
+
+
+def printable(text: str) -> str:
+    """Spell out control characters but the newline, so that no text can steer a terminal."""
+    text = text.replace("\r\n", "\n").expandtabs(4)
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    text = printable(" ".join(text.split()))
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def counted(n: int, one: str, many: str = "") -> str:
+    return f"{n:,} {one if n == 1 else many or one + 's'}"
+
+
+def listed(items: Sequence[str], limit: int) -> str:
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more
+
+
+def tally_text(tally: Tally) -> str:
+    return ", ".join(f"{n:,} {status}" for status, n in tally.counts.items()) or "not reached"
+
+
+def worst_text(tally: Tally) -> str:
+    if tally.status in ("passed", "unsupported", "not reached"):
+        return f"{tally.passed:,} passed" if tally.passed else tally.status
+    return f"{tally.counts[tally.status]:,} of {tally.compared:,} {tally.status}"
+
+
+def subject(finding: Finding) -> str:
+    """Such as "ScatterND-18 int8 reduction=add"."""
+    view = finding.view
+    dtype = finding.features.get("dtype") or (view.inputs[0].dtype if view.inputs else "")
+    attributes = " ".join(f"{name}={value}" for name, value in view.attributes.items())
+    return one_line(f"{finding.op}-{finding.opset} {dtype} {attributes}")
+
+
+def headline(finding: Finding, run: Run) -> str:
+    return f"{subject(finding)} on {one_line(run.title)}: {one_line(finding.summary)}"
+
+
+def verdict_title(report: Report) -> str:
+    name = one_line(report.run.title)
+    has_known = any(finding.severity == "known" for finding in report.findings)
+    return {
+        "conforms": f"{name} has no new failure" if has_known else f"{name} conforms",
+        "fails": f"{name} does not conform",
+        "internal error": f"No verdict on {name}: opconform itself failed",
+        "incomplete": f"No verdict on {name}: the run is incomplete",
+        "nothing compared": f"No verdict on {name}: no case was compared",
+    }[report.verdict]
+
+
+def verdict_detail(report: Report) -> str:
+    """Such as "2 failures and 1 advisory in 9,120 cases compared; 80 unsupported"."""
+    run, total = report.run, report.total
+    severities = Counter(finding.severity for finding in report.findings)
+    found = ", ".join(counted(n, *NOUNS[severity]) for severity, n in severities.items())
+    parts = [f"{found or 'no finding'} in {counted(total.compared, 'case')} compared"]
+    if total.unsupported:
+        parts.append(f"{total.unsupported:,} unsupported")
+    if run.pedantic and "advisory" in severities:
+        parts.append("advisories fail under --pedantic")
+    if run.shard:
+        parts.append(f"shard {run.shard[0]} of {run.shard[1]}")
+    if run.filtered:
+        parts.append("a filtered run")
+    if not run.complete:
+        parts.append("stopped early")
+    return "; ".join(parts)
+
+
+def environment(run: Run) -> dict[str, str]:
+    options = " ".join(f"{key}={value}" for key, value in run.options.items())
+    facts = {
+        "executor": run.title,
+        "options": options,
+        "device": run.device,
+        **run.versions,
+        "seed": str(run.seed),
+        "effort": run.effort + (", pedantic" if run.pedantic else ""),
+        "started": run.started,
+        "took": f"{run.seconds:,.0f} s" if run.seconds else "",
+    }
+    return {label: value for label, value in facts.items() if value}
+
+
+def repeat_command(run: Run) -> str:
+    shard = f" --shard {run.shard[0]}/{run.shard[1]}" if run.shard else ""
+    return run.command + shard if run.command else ""
+
+
+def replay_command(finding: Finding, report_dir: Path) -> str:
+    folder = (report_dir / "failures" / finding.id).absolute()
+    if folder.is_relative_to(Path.cwd()):
+        folder = folder.relative_to(Path.cwd())
+    return f"opconform replay {shlex.quote(str(folder))}"
+
+
+def remarks(finding: Finding) -> list[str]:
+    """What is known about a finding beyond its case, a line each."""
+    lists = {"also fails on": finding.also_fails_on, "passes on": finding.passes_on}
+    lines = [
+        finding.depends,
+        *finding.notes,
+        "    ".join(f"{label}: {', '.join(values)}" for label, values in lists.items() if values),
+        finding.variant and f"kernel variant: {finding.variant}",
+        finding.reason and f"known: {finding.reason}",
+    ]
+    return [line for line in lines if line]
+
+
+def extent(tensor: TensorView) -> str:
+    """Such as "float32 [4096, 64], showing [9:14, 0:8]"."""
+    text = f"{tensor.dtype} {tensor.shape}"
+    if not tensor.is_whole:
+        spans = zip(tensor.origin, tensor.window, strict=True)
+        text += f", showing [{', '.join(f'{at}:{at + width}' for at, width in spans)}]"
+    return text + (", constant" if tensor.constant else "")
+
+
+def case_lines(view: View) -> list[str]:
+    """The tensors of a case, with expected and got aligned and the wrong elements marked."""
+    outputs = [tensor for tensor in (view.expected, view.got) if tensor]
+    are_alike = len({(tensor.dtype, *tensor.shape) for tensor in outputs}) <= 1
+    blocks = []
+    for tensor in view.inputs:
+        is_usual = tensor.dtype in (view.inputs[0].dtype, "int64") and not tensor.constant
+        blocks.append((tensor.name, _tensor_lines(tensor, [tensor], is_usual, marked=False)))
+    for tensor in outputs:
+        peers = [other for other in outputs if other.window == tensor.window]
+        blocks.append((tensor.name, _tensor_lines(tensor, peers, are_alike, tensor is view.got)))
+    if view.differences:
+        lines = [f"{d.index} expected {d.expected}, got {d.got}" for d in view.differences]
+        blocks.append(("wrong at", lines))
+    margin = max([8, *(len(name) for name, _ in blocks)])
+    return [
+        f"{name if i == 0 else '':{margin}} {line}"
+        for name, lines in blocks
+        for i, line in enumerate(lines)
+    ]
+
+
+def _tensor_lines(
+    tensor: TensorView, peers: Iterable[TensorView], is_usual: bool, marked: bool
+) -> list[str]:
+    if not tensor.cells:
+        return [f"empty {extent(tensor)}"]
+    rank, size = len(tensor.window), len(tensor.cells)
+    columns = tensor.window[-1] if rank else 1
+    per_line = size if size <= ONE_LINE or columns == 1 else columns
+    widths = [0] * per_line
+    for peer in peers:
+        for i, cell in enumerate(peer.cells):
+            widths[i % per_line] = max(widths[i % per_line], len(cell))
+    spans = [math.prod(tensor.window[axis:]) for axis in range(rank)]
+    lines = []
+    for start in range(0, size, per_line):
+        line = marks = ""
+        for i in range(start, start + per_line):
+            opening = "[" * sum(i % span == 0 for span in spans)
+            line += opening.rjust(rank) if i == start else f" {opening}"
+            width = widths[i - start]
+            if marked and i in tensor.wrong:
+                marks = marks.ljust(len(line) + width - len(tensor.cells[i]))
+                marks += "^" * len(tensor.cells[i])
+            line += tensor.cells[i].rjust(width)
+            line += "]" * sum((i + 1) % span == 0 for span in spans) + "," * (i + 1 < size)
+        lines += [line, marks] if marks else [line]
+    if not tensor.is_whole:
+        return [extent(tensor), *lines]
+    if not is_usual:
+        lines[0] += f"    ({extent(tensor)})"
+    return lines
