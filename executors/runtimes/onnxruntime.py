@@ -1,4 +1,4 @@
-"""Run a model on one execution provider of onnxruntime."""
+"""Run a model on one execution provider of onnxruntime, and on no other."""
 
 import ctypes
 import os
@@ -7,43 +7,110 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnx.parser
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
 import onnxruntime as ort
 
 NOT_IMPLEMENTED = re.compile(
     r"NOT_IMPLEMENTED"
-    r"|official support for domain ai.onnx is till opset"
-    r"|Unsupported model IR version"
-    r"|fallback to CPU EP has been explicitly disabled"
+    r"|official support for domain ai.onnx is till opset|Unsupported model IR version"
+    r"|is not currently registered or supported"
+    r"|data type is not supported with|Reduction is not supported for data type"
+    r"|requires f16 but the device does not support it"
+    # No kernel in the chosen provider:
+    r"|fallback to CPU EP has been explicitly disabled|Provider type for \w+ node .* is not set"
 )
+CPU = "CPUExecutionProvider"
+BFLOAT16 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
+PROBE = '<ir_version: 7, opset_import: ["": 13]> probe (float[1] x) => (float[1] y) { y = Neg(x) }'
 
 
 class OnnxRuntime:
-    def __init__(self, provider: str = "CPUExecutionProvider") -> None:
+    def __init__(self, provider: str = CPU) -> None:
         available = ort.get_available_providers()
-        matches = [name for name in available if provider.lower() in _spellings(name)]
+        spellings = (provider.lower(), f"{provider}ExecutionProvider".lower())
+        matches = [name for name in available if name.lower() in spellings]
         if not matches:
             raise ValueError(f"no provider {provider!r}; this build has {', '.join(available)}")
-        ort.disable_telemetry_events()
         self.version = ort.__version__
         self.device = self.provider = matches[0]
+        self.start()
+
+    def start(self) -> None:
+        """A provider finds out that it has no device only when a session is made."""
+        ort.disable_telemetry_events()
+        self.run(onnx.parser.parse_model(PROBE), {"x": np.ones(1, np.float32)})
 
     def run(self, model: onnx.ModelProto, feeds: dict[str, np.ndarray]) -> list[Any]:
         options = ort.SessionOptions()
         options.log_severity_level = 4  # errors arrive as exceptions
-        if self.provider != "CPUExecutionProvider":
+        settings: dict[str, Any] = {"enable_fallback": False}
+        if self.provider != CPU:
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+            # The CPU folds constants, so it would answer when every input is an initializer.
+            settings["disabled_optimizers"] = ["ConstantFolding"]
         try:
-            return self.open(model.SerializeToString(), options).run(None, feeds)
+            providers = self.choose_provider(options)
+            session = ort.InferenceSession(
+                model.SerializeToString(), options, providers, **settings
+            )
+            if any(output.type == "tensor(bfloat16)" for output in session.get_outputs()):
+                return _run_bfloat16(session, feeds)
+            return list(session.run(None, feeds))
         except Exception as error:
             if NOT_IMPLEMENTED.search(str(error)):
                 raise NotImplementedError(str(error)) from error
+            if re.search(r"device (is |was )?lost", str(error), re.IGNORECASE):
+                raise ConnectionError(str(error)) from error
             raise
 
-    def open(self, model: bytes, options: ort.SessionOptions) -> ort.InferenceSession:
-        return ort.InferenceSession(model, options, [self.provider], enable_fallback=False)
+    def choose_provider(self, options: ort.SessionOptions) -> list[str] | None:
+        return [self.provider]
 
 
-def _spellings(provider: str) -> tuple[str, str]:
-    return provider.lower(), provider.removesuffix("ExecutionProvider").lower()
+class OnnxRuntimeWebGpu(OnnxRuntime):
+    def __init__(self) -> None:
+        os.environ.setdefault("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
+        import onnxruntime_ep_webgpu as plug_in
+
+        self.provider = plug_in.get_ep_name()
+        self.devices = self.find_devices()
+        if not self.devices:  # registering twice in one process is an error
+            ort.register_execution_provider_library(self.provider, plug_in.get_library_path())
+            self.devices = self.find_devices()
+        try:
+            self.start()
+        except Exception as error:
+            raise RuntimeError(
+                "its WebGPU provider found no adapter that it accepts. Without a GPU, set "
+                "VK_DRIVER_FILES and VK_ICD_FILENAMES to Chromium's vk_swiftshader_icd.json. "
+                f"It said: {str(error).strip()[-120:]}"
+            ) from error
+        hardware = self.devices[0].device
+        self.version = f"{ort.__version__} (plug-in {self.devices[0].ep_metadata['version']})"
+        self.device = f"WebGPU on {hardware.vendor} {hardware.type.name}"
+
+    def find_devices(self) -> list[Any]:
+        return [device for device in ort.get_ep_devices() if device.ep_name == self.provider]
+
+    def choose_provider(self, options: ort.SessionOptions) -> list[str] | None:
+        options.add_provider_for_devices(self.devices[:1], {})
+        return None
+
+
+def _run_bfloat16(session: ort.InferenceSession, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
+    """`session.run` converts only NumPy's own types, so these cross as bits."""
+    values = {
+        name: ort.OrtValue.ortvalue_from_numpy_with_onnx_type(
+            array, onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+        )
+        for name, array in feeds.items()
+    }
+    arrays = []
+    for output in session.run_with_ort_values(None, values):
+        array = np.empty(output.shape(), BFLOAT16)
+        if array.size:
+            ctypes.memmove(array.ctypes.data, output.data_ptr(), array.nbytes)
+        arrays.append(array)
+    return arrays
