@@ -1,6 +1,7 @@
 """The runner's side of a worker process: start it, talk to it, and learn how it ended."""
 
 import contextlib
+import fcntl
 import os
 import socket
 import subprocess
@@ -32,7 +33,8 @@ class WorkerProcess:
         self._timeout = timeout
         self._channel: Channel | None = None
         self._largest_case = 0
-        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # so that writing follows a truncation
         ours, theirs = socket.socketpair()
         with theirs:
             self._supervisor = subprocess.Popen(

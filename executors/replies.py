@@ -44,7 +44,7 @@ def summarize(error: BaseException) -> str:
 
 def answer(executor: Executor, model: bytes, feeds: Feeds, only: str | None) -> Iterator[Step]:
     """Run every variant, or `only` one. A crash or a changed input ends the case early."""
-    before = {name: _fingerprint(array) for name, array in feeds.items()}
+    before = [(name, array, _fingerprint(array)) for name, array in feeds.items()]
     try:
         proto = ModelProto.FromString(model)
         variants = list(executor.variants(proto, feeds)) or [""]
@@ -61,7 +61,7 @@ def answer(executor: Executor, model: bytes, feeds: Feeds, only: str | None) -> 
     outputs: dict[Hashable, int] = {}
     for position, variant in enumerate(variants):
         reply = _attempt(executor, proto, feeds, variant)
-        changed = [name for name, array in feeds.items() if _fingerprint(array) != before[name]]
+        changed = [name for name, array, content in before if _fingerprint(array) != content]
         if changed and reply.status != "crash":
             reply = Reply("input-changed", variant, message=f"changed its input {changed[0]!r}")
         if reply.status in ("crash", "input-changed"):
@@ -82,9 +82,9 @@ def _attempt(executor: Executor, model: ModelProto, feeds: Feeds, variant: str) 
     wanted = len(model.graph.output)
     try:
         if variant:
-            outputs = executor.run_variant(model, dict(feeds), variant)
+            outputs = executor.run_variant(model, feeds, variant)
         else:
-            outputs = executor.run(model, dict(feeds))
+            outputs = executor.run(model, feeds)
         return Reply("ok", variant, _first_output(outputs, wanted))
     except BaseException as error:
         return _failure(error, variant)

@@ -83,9 +83,9 @@ class OnnxRuntimeWebGpu(OnnxRuntime):
             self.start()
         except Exception as error:
             raise RuntimeError(
-                "its WebGPU provider found no adapter that it accepts. Without a GPU, set "
-                "VK_DRIVER_FILES and VK_ICD_FILENAMES to Chromium's vk_swiftshader_icd.json. "
-                f"It said: {str(error).strip()[-120:]}"
+                "its WebGPU provider has no adapter that works. Without a GPU, set "
+                "VK_DRIVER_FILES and VK_ICD_FILENAMES to Chromium's vk_swiftshader_icd.json.\n"
+                f"{error}"
             ) from error
         hardware = self.devices[0].device
         self.version = f"{ort.__version__} (plug-in {self.devices[0].ep_metadata['version']})"

@@ -1,0 +1,112 @@
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from opconform.executors import isolation
+from opconform.executors.runner import StartError, open_runner
+
+MISBEHAVES = """
+def hoard():
+    held = [np.ones(1 << 20) for _ in range(100)]
+    time.sleep(600)
+
+FAULTS = {
+    3: lambda: os.kill(os.getpid(), signal.SIGSEGV),
+    4: os.abort,
+    5: lambda: os._exit(0),
+    6: hoard,
+    7: lambda: time.sleep(600),
+}
+
+class Mine(Executor):
+    def variants(self, model, feeds): return ["good", "bad", "last"]
+    def run(self, model, feeds): return [feeds["input"]]
+    def run_variant(self, model, feeds, variant):
+        size = len(feeds["input"])
+        if variant == "bad":
+            os.write(1, b"noise\\n")
+            print("size", size, file=sys.stderr)
+            FAULTS.get(size, int)()
+        return self.run(model, feeds)
+"""
+
+# Leaves a grandchild in a session of its own, as a browser does, and then hangs.
+SPAWNS = """
+def run(model, feeds, ready):
+    subprocess.run(["sh", "-c", f"sleep 600 & echo $! {os.getpid()} {os.getppid()} > {ready}.tmp"],
+                   start_new_session=True)
+    os.rename(f"{ready}.tmp", ready)
+    time.sleep(600)
+"""
+PARENT = """
+import sys
+from opconform.executors.runner import open_runner
+with open_runner(sys.argv[1], {"ready": sys.argv[2]}, timeout=600) as runner:
+    runner.run(b"", {})
+"""
+
+
+def test_a_crash_fails_one_case_and_keeps_its_stderr(write, trilu, monkeypatch):
+    monkeypatch.setattr(isolation, "BASE_MEMORY", 400 << 20)
+    causes = {3: "SIGSEGV", 4: "SIGABRT", 5: "exited with code 0", 6: "0.4 GiB of memory"}
+    with open_runner(write(MISBEHAVES, "Mine"), {}) as runner:
+        for size, cause in causes.items():
+            good, bad = runner.run(*trilu(size))
+            assert (good.status, bad.status, bad.variant) == ("ok", "crash", "bad")
+            assert cause in bad.message
+            assert bad.stderr == f"noise\nsize {size}\n"
+            assert [reply.status for reply in runner.run(*trilu())] == ["ok"] * 3
+
+
+def test_a_hang_is_cut_off_but_an_answer_may_wait(write, trilu):
+    with open_runner(write(MISBEHAVES, "Mine"), {}, timeout=1) as runner:
+        reply = runner.run(*trilu(7))[-1]
+        assert (reply.status, reply.variant, reply.message) == ("hang", "bad", "no answer in 1 s")
+        runner.submit(*trilu(600))
+        time.sleep(1.2)
+        assert [reply.status for reply in runner.receive()] == ["ok"] * 3
+
+
+def test_an_answer_that_nobody_took_is_not_given_to_the_next_case(write, trilu):
+    with open_runner(write(MISBEHAVES, "Mine"), {}) as runner:
+        runner.submit(*trilu(1))
+        assert runner.run(*trilu(2))[0].output.shape == (2, 2)
+
+
+def test_a_crash_on_import_stops_the_run_with_its_output(write):
+    with pytest.raises(StartError, match=r"killed by SIGABRT\nno licence"):
+        open_runner(write("print('no licence'); os.abort()"), {})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to the supervisor")
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_the_run(write, tmp_path, how):
+    ready = tmp_path / "ready"
+    command = [sys.executable, "-P", "-c", PARENT, write(SPAWNS), ready]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as parent:
+        while not ready.exists():
+            assert parent.poll() is None
+            time.sleep(0.02)
+        family = [psutil.Process(int(pid)) for pid in ready.read_text().split()]
+        os.killpg(parent.pid, how)
+    deadline = time.monotonic() + 30
+    while any(map(is_alive, family)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert not any(map(is_alive, family))
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
