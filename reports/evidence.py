@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..reference.case import Case
+from ..reference.dtypes import dtype_name
 from .model import Difference, TensorView, View
 
 # An axis this short is shown whole; a longer one gets a window of so many columns or rows.
@@ -90,7 +91,7 @@ def _window(
     box = (*(slice(at, at + width) for at, width in zip(origin, window, strict=True)), ...)
     return TensorView(
         name=name,
-        dtype="string" if array.dtype.kind in "OU" else array.dtype.name,
+        dtype=dtype_name(array.dtype),
         shape=list(shape),
         origin=origin,
         window=window,

@@ -120,9 +120,8 @@ def _check_words(words: Iterable[str], allowed: Collection[str], noun: str) -> N
             by_lower = {each.lower(): each for each in allowed}
             close = difflib.get_close_matches(word[:100].lower(), by_lower, n=1)
             hint = f"did you mean {by_lower[close[0]]!r}? " if close else ""
-            raise ValueError(
-                f"unknown {noun} {one_line(word, 60)!r}; {hint}(one of {listed(sorted(allowed), 40)})"
-            )
+            choices = listed(sorted(allowed), 40)
+            raise ValueError(f"unknown {noun} {one_line(word, 60)!r}; {hint}(one of {choices})")
 
 
 def known_text(report: Report) -> str:

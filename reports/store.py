@@ -8,7 +8,7 @@ from pathlib import Path
 from .files import FileError, check_ours, read_json, write_atomically
 from .model import BundleRecord, Report, is_id
 
-RECORD = "bundle.json"
+RECORD, RECORD_MARK = "bundle.json", '"opconform-bundle"'
 # What each file of ours holds near its start.
 MARKS = {
     "report.json": '"opconform-report"',
@@ -70,7 +70,9 @@ def write_bundle(folder: Path, finding_id: str, files: Mapping[str, bytes]) -> N
     """Store what `bundle_files` made, in place of an earlier bundle of that finding."""
     bundle = bundle_folder(folder, finding_id)
     names = BundleRecord.model_validate_json(files[RECORD]).files
-    earlier = _own_files(bundle)
+    check_ours(bundle / RECORD, RECORD_MARK)
+    # A damaged record lists nothing, and must not cost the new finding its bundle.
+    earlier = _own_files(bundle) or (names if (bundle / RECORD).exists() else [])
     for name in names:
         if name not in earlier and (bundle / name).exists():
             raise FileError(bundle / name, "opconform did not write this, and will not replace it")
@@ -108,4 +110,7 @@ def is_inside(path: Path, folder: Path) -> bool:
 
 
 def _own_files(bundle: Path) -> list[str]:
-    return [*read_record(bundle).files, RECORD] if (bundle / RECORD).exists() else []
+    try:
+        return [*read_record(bundle).files, RECORD]
+    except FileError:
+        return []

@@ -1,0 +1,178 @@
+"""A bundle holds its case exactly, and repro.py fails for as long as the fault is there."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+
+from opconform.reference.dtypes import DTYPES
+from opconform.reports import bundle as bundles
+from opconform.reports.bundle import bundle_files, case_files, find_bundles, read_bundle
+from opconform.reports.evidence import Evidence
+from opconform.reports.files import FileError, write_atomically
+from opconform.reports.store import write_bundle
+
+RUNTIME = """
+import os, time
+import numpy as np
+calls = []
+def run(model, feeds):
+    calls.append(1)
+    data = feeds["data"]
+    right = np.array([-128, 0], np.int8)
+    {}
+"""
+
+
+@pytest.fixture
+def written(build, tmp_path):
+    def write(evidence, body="", run=None, **changes):
+        run = run or build.run(standalone=RUNTIME.format(body), case_timeout=1)
+        finding = build.finding(evidence=evidence, **changes)
+        write_bundle(tmp_path, finding.id, bundle_files(finding, evidence, run))
+        return tmp_path / "failures" / finding.id
+
+    return write
+
+
+def run_script(bundle):
+    done = subprocess.run([sys.executable, "repro.py"], cwd=bundle, capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
+
+
+def check(bundle):
+    """What the script's child does, without the cost of two processes."""
+    names = {"__file__": str(bundle / "repro.py")}
+    exec((bundle / "repro.py").read_text(), names)
+    return names["check"]()
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "message"),
+    [
+        ("return [data]", 1, "at [0] expected -128, got 127"),
+        ("return [right]", 0, "did not show"),
+        ("return [right[:1]]", 1, "shape (1,)"),
+        ("return [right.astype(int)]", 1, "int64, not int8"),
+        ("return right", 1, "one array for each output"),
+        ("raise KeyError('no kernel')", 1, "no kernel"),
+        ("raise NotImplementedError", 0, "declines"),
+        ("data[1] = 5; return [right]", 1, "changed its input 'data'"),
+        ("pass\nimport not_installed", 2, "Cannot tell"),
+    ],
+)
+def test_repro_judges(build, written, body, status, message):
+    result = check(written(build.evidence(), body))
+    assert result[0] == status and message in result[1]
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [("os.abort()", 1), ("os._exit(0)", 1), ("time.sleep(99)", 1), ("return [right]", 0)],
+)
+def test_repro_outlives_the_runtime(build, written, body, status):
+    case = build.case(reduction="add")
+    bundle = written(Evidence([case], np.int8([-128, 0])), body, kind="crash")
+    assert run_script(bundle)[0] == status
+    assert "opconform" not in (bundle / "repro.py").read_text()
+
+
+@pytest.mark.parametrize(("body", "status"), [("return [data]", 1), ("raise IndexError", 0)])
+def test_repro_wants_an_invalid_case_refused(build, written, body, status):
+    evidence = Evidence([build.case(indices=[[9]])])
+    assert check(written(evidence, body, kind="accepted-invalid"))[0] == status
+
+
+def test_repro_repeats_a_race_and_watches_every_judged_element(build, written):
+    body = "right[1] = len(calls) == 7; return [right]"
+    evidence = build.evidence(repeats=9, judged=np.ones(2, bool))
+    assert "run 7 of 9" in check(written(evidence, body))[1]
+    assert check(written(replace(evidence, repeats=6), body))[0] == 0
+
+
+def test_a_sequence_runs_and_reads_in_order(build, written, tmp_path):
+    evidence = build.evidence()
+    evidence = replace(evidence, cases=[build.case([1, 2]), build.case([3, 4]), *evidence.cases])
+    bundle = written(evidence, "return [data if len(calls) == 3 else right]")
+    assert check(bundle)[0] == 1
+    assert [case.data[0] for case in read_bundle(bundle).cases] == [1, 3, 127]
+    assert find_bundles(tmp_path) == [bundle]
+
+
+@pytest.mark.parametrize(
+    ("first_seen", "now", "status"),
+    [
+        ([9, -0.0], "[1, -0.0]", 0),  # another order of the sum
+        ([9, -0.0], "[9, -0.0]", 1),
+        ([9, -0.0], "[np.nan, -0.0]", 1),
+        ([0, 0.0], "[0, 0.0]", 1),  # the sign of a zero was the fault
+        ([0, 0.0], "[0, -0.0]", 0),
+    ],
+)
+def test_repro_allows_the_floats_that_the_suite_does(build, written, first_seen, now, status):
+    case = build.case([1, -0.0], [[0], [0]], [2**24, -(2**24)], "float32", reduction="add")
+    evidence = build.evidence(case, first_seen)
+    assert check(written(evidence, f"return [np.float32({now})]"))[0] == status
+
+
+def test_repro_runs_an_executor_through_opconform(build, written, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "acme.py").write_text(RUNTIME.format("return [data]"))
+    status, output = run_script(written(build.evidence(), run=build.run()))
+    assert status == 1 and "got 127" in output
+
+
+def test_what_an_executor_said_stays_text_in_repro(build, written):
+    said = f"{build.hostile}\rraise SystemExit\n# coding: rot13\0"
+    run = build.run(name=said, standalone=RUNTIME.format("return [right]"))
+    assert check(written(build.evidence(), run=run, summary=said, stderr=said))[0] == 0
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_dtype_survives_the_bundle(build, written, dtype):
+    values = ["", "é\n"] if dtype == "string" else [0, 1]
+    case = build.case(values, [[0]], values[1:], DTYPES[dtype])
+    evidence = build.evidence(case, values)
+    case = case.replace(constants=frozenset({"indices"}))
+    bundle = written(replace(evidence, cases=[case]), "return [data]", variant="rows")
+    stored = read_bundle(bundle)
+    assert stored.cases[0].model() == case.model()
+    assert stored.expected[0].tolist() == evidence.expected.tolist()
+    assert (stored.variant, stored.executor) == ("rows", "acme.py:run")
+    assert check(bundle)[0] == 1
+    assert check(written(evidence, "return [data[[1, 1]]]"))[0] == 0
+
+
+def test_plain_test_data_may_have_several_sets(build, tmp_path):
+    for number in (0, 2, 10):
+        for name, content in case_files(build.case([number, 0]), None).items():
+            write_atomically(tmp_path / name.replace("set_0", f"set_{number}"), content)
+    stored = read_bundle(tmp_path)
+    assert [case.data[0] for case in stored.cases] == [0, 2, 10]
+    assert (stored.expected, stored.record) == ([None] * 3, None)
+
+
+def test_external_data_is_not_followed(build, written):
+    path = written(build.evidence()) / "test_data_set_0/input_0.pb"
+    tensor = onnx.load_tensor(path)
+    onnx.external_data_helper.set_external_data(tensor, "got.pb")
+    path.write_bytes(tensor.SerializeToString())
+    with pytest.raises(FileError, match=r"input_0\.pb: .*external data"):
+        read_bundle(path.parent.parent)
+
+
+def test_a_case_too_large_for_onnx_files_still_gets_its_readme(build, written, monkeypatch):
+    monkeypatch.setattr(bundles, "MAX_FILE_BYTES", 1)
+    bundle = written(build.evidence())
+    assert "past the 2 GiB" in (bundle / "README.md").read_text()
+    assert check(bundle)[0] == 2
+
+
+def test_readme_has_what_a_bug_report_needs(build, written):
+    run = build.run(device="Acme GPU", versions={"onnx": "1.24"})
+    readme = (written(build.evidence(), run=run, rule="Integers wrap.") / "README.md").read_text()
+    for part in ("acme 1.2", "Acme GPU", "| onnx | 1.24 |", "Integers wrap.", "[-128, 0]", "^^^"):
+        assert part in readme

@@ -1,0 +1,154 @@
+"""Verdicts, and what the terminal shows."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as npst
+
+from opconform.reference.case import Case
+from opconform.reports.evidence import Evidence, view_of
+from opconform.reports.model import MAX_REASONS, OperatorResult, Report
+from opconform.reports.terminal import coverage_text, finding_text, summary_text
+from opconform.reports.wording import case_lines
+
+
+def test_a_failure_needs_no_second_look(build):
+    finding = build.finding(also_fails_on=["int16"], passes_on=["int32", "uint32"])
+    assert finding_text(finding, build.run(), Path("my report")).splitlines() == [
+        "ScatterND-18 int8 reduction=add on acme 1.2: 1 of 2 elements wrong",
+        "  data     [127, 0]",
+        "  indices  [[0]]",
+        "  updates  [1]",
+        "  expected [-128, 0]",
+        "  got      [ 127, 0]",
+        "             ^^^",
+        "  also fails on: int16    passes on: int32, uint32",
+        "  opconform replay 'my report/failures/wrap'",
+    ]
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    npst.arrays(np.int64, npst.array_shapes(min_dims=0, max_dims=4, max_side=2) | st.just((3, 5)))
+)
+def test_a_small_tensor_is_printed_as_its_literal(array):
+    lines = case_lines(view_of(Evidence([Case("Trilu", 14, {"input": array})])))
+    assert ast.literal_eval("".join(line[9:] for line in lines)) == array.tolist()
+
+
+def test_special_values_are_exact(build):
+    values = [-0.0, np.nan, 1e-45, 16777215, -np.inf]
+    view = view_of(Evidence([build.case(values, dtype="float32")]))
+    assert np.array(view.inputs[0].cells, np.float32).tobytes() == np.float32(values).tobytes()
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.data(), npst.array_shapes(min_dims=0, max_dims=3, max_side=70) | st.just((100_000,)))
+def test_one_wrong_element_shows_in_a_view_of_bounded_size(data, shape):
+    expected = np.zeros(shape, np.int8)
+    at = tuple(data.draw(st.integers(0, side - 1)) for side in shape)
+    got = expected.copy()
+    got[at] = 77
+    view = view_of(Evidence([Case("Trilu", 14, {"input": expected})], expected, got, got != 0))
+    assert [view.got.cells[place] for place in view.got.wrong] == ["77"]
+    assert len(view.model_dump_json()) < 12_000
+    lines = case_lines(view)
+    marks = next(place for place, line in enumerate(lines) if "^" in line)
+    assert lines[marks - 1][lines[marks].index("^") :].startswith("77")
+    if not view.got.is_whole:
+        assert "".join(view.picture).count("#") == 1
+        assert view.differences[0].index == list(at)
+
+
+def test_another_shape_or_dtype_is_spelt_out(build):
+    case = build.case()
+    lines = case_lines(view_of(Evidence([case], case.data, np.zeros((0, 2), np.int32))))
+    assert lines[-2:] == ["expected [127, 0]    (int8 [2])", "got      empty int32 [0, 2]"]
+
+
+@pytest.mark.parametrize(
+    ("severity", "run", "verdict"),
+    [
+        (None, {}, "conforms"),
+        (None, {"passed": 0}, "nothing compared"),
+        (None, {"complete": False}, "incomplete"),
+        ("known", {"pedantic": True}, "conforms"),
+        ("advisory", {}, "conforms"),
+        ("advisory", {"pedantic": True}, "fails"),
+        ("failed", {"complete": False}, "fails"),
+        ("internal", {}, "internal error"),
+    ],
+)
+def test_verdict(build, severity, run, verdict):
+    report = build.report(*([build.finding(severity=severity)] if severity else []), **run)
+    assert (report.verdict, report.exit_status) == (verdict, int(verdict != "conforms"))
+
+
+def test_findings_with_one_id_join_on_the_smaller_case_in_any_order(build):
+    small = build.finding(count=2)
+    large = build.finding(evidence=build.evidence(build.case([1, 2, 3]), [9, 2, 3]), count=3)
+    for first, second, taken in [(small, large, set()), (large, small, {"wrap"})]:
+        report = Report(run=build.run())
+        report.absorb({}, [first])
+        assert report.absorb({}, [second]) == taken
+        assert [(each.view, each.count) for each in report.findings] == [(small.view, 5)]
+
+
+def test_reasons_for_unsupported_stay_few_and_keep_their_sum():
+    result = OperatorResult()
+    for size in range(100):
+        result.add(OperatorResult(unsupported={f"{size} is too large": 1}))
+    assert (len(result.unsupported), sum(result.unsupported.values())) == (MAX_REASONS + 1, 100)
+
+
+def test_summary_tells_a_gap_from_an_unsupported_bin(build):
+    report = build.report(unused_rules=["rule 3"])
+    text = summary_text(report, Path("out"))
+    assert "not reached: ScatterND types: bool|mul\n" in text
+    assert "unsupported: string" in text
+    assert "3 of 4" in text
+    assert "matched nothing: rule 3" in text
+    assert "4 unsupported: no strings" in coverage_text(report)
+
+
+def test_summary_stays_short_and_prints_no_case_twice(build):
+    report = build.report(*(build.finding(f"f{n}") for n in range(100)))
+    report.operators |= {f"Op{n}": report.operators["ScatterND"] for n in range(6)}
+    text = summary_text(report, Path("out"))
+    assert len(text.splitlines()) < 100
+    assert text.count("failures/f0\n") == 1
+    assert "acme 1.2 does not conform: 100 failures" in text
+
+
+def test_an_executor_cannot_steer_the_terminal(build):
+    finding = build.finding(summary=build.hostile, stderr=build.hostile + "\udcff")
+    report = build.report(finding, name=build.hostile, notes=[build.hostile])
+    assert "\x1b" not in summary_text(report, Path("out"))
+    assert "\x1b" not in finding_text(finding, report.run, Path("out"), full=True)
+    assert Report.model_validate_json(report.model_dump_json()) == report
+
+
+def test_show(build, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    findings = build.finding("wrap-1", source="fn main"), build.finding("other")
+    folder = build.store(build.report(*findings), Path("conformance-report"))
+    listing = command("show")[1]
+    assert "wrap-1" in listing and "other" in listing and "^^^" not in listing
+    for arguments in [["wrap"], [folder / "report.json", "wrap-1"], [folder / "failures/wrap-1"]]:
+        text = command("show", *arguments)[1]
+        assert text.count("^^^") == 1 and "replay conformance-report/failures/wrap-1" in text
+    assert command("show", "wrap", "--source")[1] == "fn main\n"
+    with pytest.raises(ValueError, match="no finding 'nope'; it has other, wrap-1"):
+        command("show", "nope")
+
+
+def test_show_needs_no_slow_import():
+    code = "import sys, opconform.reports.store, opconform.reports.terminal; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split()
+    assert not {"numpy", "onnx", "jinja2"} & set(modules)
