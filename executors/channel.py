@@ -19,7 +19,7 @@ def raw_bytes(array: np.ndarray) -> memoryview:
 
 def _restore(data: Any, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
     # Pickle wraps what was read-only for the sender in a view; the memory under it is ours.
-    return np.ndarray(shape, dtype, data.obj if isinstance(data, memoryview) else data)
+    return np.ndarray(shape, dtype, getattr(data, "obj", data))
 
 
 def _reduce(array: np.ndarray) -> Any:
