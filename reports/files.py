@@ -47,7 +47,8 @@ def check_version(path: Path, document: dict[str, object]) -> None:
 def first_error(error: ValidationError) -> str:
     first = error.errors()[0]
     place = ".".join(map(str, first["loc"]))
-    return f"{place}: {first['msg']}" if place else first["msg"]
+    given = f", not {first['input']!r:.60}" if isinstance(first["input"], str | float) else ""
+    return f"{place}: {first['msg']}{given}" if place else first["msg"]
 
 
 def read_json(path: Path, model: type[Model]) -> Model:

@@ -83,7 +83,9 @@ def load_known(path: Path, vocabulary: Vocabulary) -> KnownFailures:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise FileError(path, f"not valid TOML: {error}") from None
+        at = re.search(r"at line (\d+), column \d+\)$", str(error))
+        line = ": " + repr(text.split("\n")[int(at[1]) - 1][:80]) if at else ""
+        raise FileError(path, f"not valid TOML: {error}{line}") from None
     check_version(path, document)
     rules: list[Rule] = []
     place = ""

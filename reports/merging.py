@@ -42,7 +42,7 @@ def _number(shard: tuple[Path, Report]) -> tuple[int, int]:
 
 def _traits(report: Report) -> dict[str, object]:
     run = report.run
-    traits = {name: getattr(run, name) for name in SHARED}
+    traits: dict[str, object] = {name: getattr(run, name) for name in SHARED}
     traits["number of shards"] = run.shard and run.shard[1]
     return traits | {f"{name} version": run.versions.get(name) for name in ("opconform", "onnx")}
 

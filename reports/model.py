@@ -92,7 +92,8 @@ class Tally(BaseModel):
 
     @property
     def status(self) -> Status:
-        return next(iter(self.counts), "not reached")
+        counts = self.counts
+        return next(iter(counts)) if counts else "not reached"
 
 
 class Table(BaseModel):
