@@ -64,7 +64,12 @@ class Device:
     @property
     def facts(self) -> dict[str, Any]:
         """What expressions see as `device`."""
-        return {"features": self.features, "software": self.software, "maxBytes": self.max_bytes}
+        return {
+            "features": self.features,
+            "software": self.software,
+            "maxBytes": self.max_bytes,
+            "maxInvocations": self.wgpu.limits["max-compute-invocations-per-workgroup"],
+        }
 
     @property
     def nanoseconds_per_tick(self) -> float:
@@ -155,6 +160,13 @@ class Device:
     def _bind(
         self, writable: tuple[bool, ...], buffers: tuple[wgpu.GPUBuffer, ...], slot: int
     ) -> wgpu.GPUBindGroup:
+        # WebGPU forbids binding a buffer for reading and writing at once. So where an output
+        # overwrites an input, a pass that binds both must read through the output.
+        written = [buffer for buffer, writes in zip(buffers, writable, strict=True) if writes]
+        buffers = tuple(
+            self.zeros if buffer in written and not writes else buffer
+            for buffer, writes in zip(buffers, writable, strict=True)
+        )
         uniforms = {"buffer": self._uniforms, "offset": slot * UNIFORM_BYTES, "size": UNIFORM_BYTES}
         resources = [*({"buffer": buffer} for buffer in buffers), uniforms]
         entries = [{"binding": number, "resource": r} for number, r in enumerate(resources)]

@@ -21,6 +21,7 @@ def _strides(shape: Sequence[int]) -> list[int]:
 
 
 FUNCTIONS = {
+    "all_at_most": lambda values, bounds: all(a <= b for a, b in zip(values, bounds, strict=True)),
     "ceil_div": lambda a, b: -(-a // b),
     "max": max,
     "min": min,
