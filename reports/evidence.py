@@ -11,7 +11,7 @@ from ..reference.dtypes import dtype_name
 from .model import Difference, TensorView, View
 
 # An axis this short is shown whole; a longer one gets a window of so many columns or rows.
-WHOLE, COLUMNS, ROWS = 16, 8, 5
+WHOLE, COLUMNS, ROWS = 16, 6, 5
 MAX_DIFFERENCES = 5
 PICTURE_ROWS, PICTURE_COLUMNS = 48, 96
 

@@ -15,10 +15,10 @@ MARKS = {"failed": "FAIL", "advisory": "adv", "known": "known"}
 
 def finding_text(finding: Finding, run: Run, report_dir: Path, *, full: bool = False) -> str:
     """One finding with its case. `full` adds the rule, the picture and all that was said."""
-    lines = wording.case_lines(finding.view)
+    lines = wording.case_lines(finding.view, brief=not full)
     if full and finding.view.picture:
         lines += [*finding.view.picture, finding.view.picture_caption]
-    lines += wording.remarks(finding)
+    lines += wording.remarks(finding, gap="    ")
     stderr = finding.stderr.strip().splitlines()
     if full:
         if one_line(finding.summary) != finding.summary:

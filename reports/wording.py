@@ -118,13 +118,13 @@ def replay_command(finding: Finding, report_dir: Path) -> str:
     return f"opconform replay {shlex.quote(str(folder))}"
 
 
-def remarks(finding: Finding) -> list[str]:
+def remarks(finding: Finding, gap: str = "; ") -> list[str]:
     """What is known about a finding beyond its case, a line each."""
     lists = {"also fails on": finding.also_fails_on, "passes on": finding.passes_on}
     lines = [
         finding.depends,
         *finding.notes,
-        "    ".join(f"{label}: {', '.join(values)}" for label, values in lists.items() if values),
+        gap.join(f"{label}: {', '.join(values)}" for label, values in lists.items() if values),
         finding.variant and f"kernel variant: {finding.variant}",
         finding.reason and f"known: {finding.reason}",
     ]
@@ -140,17 +140,26 @@ def extent(tensor: TensorView) -> str:
     return text + (", constant" if tensor.constant else "")
 
 
-def case_lines(view: View) -> list[str]:
-    """The tensors of a case, with expected and got aligned and the wrong elements marked."""
+def case_lines(view: View, *, brief: bool = False) -> list[str]:
+    """The tensors of a case, with expected and got aligned and the wrong elements marked.
+
+    `brief` gives only the type and shape of a large tensor; the differences still show.
+    """
+
+    def lines_of(tensor: TensorView, peers: list[TensorView], is_usual: bool) -> list[str]:
+        if brief and not tensor.is_whole:
+            return [f"{tensor.dtype} {tensor.shape}"]
+        return _tensor_lines(tensor, peers, is_usual, marked=tensor is view.got)
+
     outputs = [tensor for tensor in (view.expected, view.got) if tensor]
     are_alike = len({(tensor.dtype, *tensor.shape) for tensor in outputs}) <= 1
     blocks = []
     for tensor in view.inputs:
         is_usual = tensor.dtype in (view.inputs[0].dtype, "int64") and not tensor.constant
-        blocks.append((tensor.name, _tensor_lines(tensor, [tensor], is_usual, marked=False)))
+        blocks.append((tensor.name, lines_of(tensor, [tensor], is_usual)))
     for tensor in outputs:
         peers = [other for other in outputs if other.window == tensor.window]
-        blocks.append((tensor.name, _tensor_lines(tensor, peers, are_alike, tensor is view.got)))
+        blocks.append((tensor.name, lines_of(tensor, peers, are_alike)))
     if view.differences:
         lines = [f"{d.index} expected {d.expected}, got {d.got}" for d in view.differences]
         blocks.append(("wrong at", lines))
