@@ -5,30 +5,22 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    NonNegativeInt,
-    PositiveInt,
-    ValidationError,
-    model_validator,
-)
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-DType = Literal["float32", "float16", "int64", "int32", "uint32", "int16", "int8", "uint8", "bool"]
+from .documents import Document, Model, read_document
+from .manifest import Dtype
+from .plan import TensorType
+
 Pattern = Literal["uniform", "unique", "sorted", "zipf", "hot", "sequential"]
 
 # Values repeat with this period. It is prime, so no shape lines up with it and hides a misplaced
 # write, and it spares drawing a hundred million numbers for one tensor.
 PERIOD = 1_000_003
 ZIPF_EXPONENT = 1.2
-MAX_ELEMENTS = 2**31
+MAX_ELEMENTS = 2**30
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class Indices(_Strict):
+class Indices(Model):
     """How the values of an index tensor are drawn."""
 
     # One bound for plain indices; a list for tuples, with one bound for each coordinate.
@@ -78,11 +70,11 @@ def _lanes(
             return np.broadcast_to(np.arange(count) % bound, shape)
 
 
-class Tensor(_Strict):
+class Recipe(Model):
     """One input. Its values are random unless `indices` says how to draw them."""
 
-    dtype: DType
-    shape: list[NonNegativeInt]
+    dtype: Dtype
+    shape: list[NonNegativeInt] = Field(max_length=64)
     # Values lie in [low, high). By default floats are normal and integers span their type.
     between: tuple[float, float] | None = None
     indices: Indices | None = None
@@ -90,9 +82,11 @@ class Tensor(_Strict):
     reads: NonNegativeInt | None = None
 
     @model_validator(mode="after")
-    def _fits_a_device(self) -> Self:
+    def _is_drawable(self) -> Self:
         if self.size > MAX_ELEMENTS:
-            raise ValueError(f"shape {self.shape} has more than 2^31 elements")
+            raise ValueError(f"shape {self.shape} has more than 2^30 elements")
+        if self.indices and math.prod(self.indices.drawn or []) > max(self.size, 1):
+            raise ValueError(f"{self.indices.drawn} does not broadcast to {self.shape}")
         return self
 
     @property
@@ -112,40 +106,36 @@ class Tensor(_Strict):
         return rng.integers(int(low), int(high), count)
 
 
-class BenchCase(_Strict):
+class BenchCase(Model):
     """One call to time."""
 
     name: str
     # A workload is compared with other libraries; a cliff is an input that is hard to run fast.
     group: Literal["workload", "cliff", "tuning"] = "workload"
     attributes: dict[str, int | str] = {}
-    inputs: dict[str, Tensor]
+    inputs: dict[str, Recipe]
 
-    def draw(self, seed: int = 0) -> dict[str, np.ndarray]:
-        rng = np.random.default_rng(seed)
-        return {name: tensor.draw(rng) for name, tensor in self.inputs.items()}
+    def draw(self) -> dict[str, np.ndarray]:
+        rng, inputs = np.random.default_rng(0), {}
+        for name, recipe in self.inputs.items():
+            try:
+                inputs[name] = recipe.draw(rng)
+            except (ValueError, IndexError, OverflowError) as error:
+                raise ValueError(f"case {self.name!r}: cannot draw {name}: {error}") from None
+        return inputs
 
     def least_bytes(self, output: np.ndarray) -> int:
-        """The bytes that any kernel must move: what the result depends on, and the result."""
-        read = sum(
-            (tensor.size if tensor.reads is None else tensor.reads) * slot_bytes(tensor.dtype)
-            for tensor in self.inputs.values()
-        )
-        return read + output.size * slot_bytes(output.dtype.name)
+        """The bytes that must move on the device: what the result depends on, and the result."""
+        moved = [TensorType(output.shape, output.dtype.name)]
+        for recipe in self.inputs.values():
+            count = recipe.size if recipe.reads is None else recipe.reads
+            moved.append(TensorType((count,), recipe.dtype))
+        return sum(tensor.nbytes for tensor in moved)
 
 
-def slot_bytes(dtype: str) -> int:
-    """The room that one element takes on the device."""
-    return 2 if dtype == "float16" else 4
-
-
-class _BenchFile(_Strict):
-    version: Literal[1]
+class _BenchFile(Document):
     cases: list[BenchCase]
 
 
 def read_bench(path: Path) -> list[BenchCase]:
-    try:
-        return _BenchFile.model_validate_json(path.read_text(encoding="utf-8-sig")).cases
-    except (ValidationError, UnicodeDecodeError) as error:
-        raise ValueError(f"{path} is not a version 1 bench.json: {error}") from None
+    return read_document(path, _BenchFile).cases

@@ -1,0 +1,172 @@
+"""Time the kernels beside onnxruntime WebGPU and PyTorch CUDA, all in one run.
+
+    python benchmarks/kernel_speed.py results.json
+    python benchmarks/kernel_report.py results.json --chart docs/kernel-speed.svg
+
+Every result of ours is checked before it is timed, and so is every peer's. A step that fails is
+recorded with its cause, and the run goes on.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from functools import cache, partial
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import kernel_tiny
+import numpy as np
+from kernel_untuned import random_cases, yardstick
+
+from opconform.conformance.commands.bench import as_case, checker
+from opconform.kernels import Device, get_kernel
+from opconform.kernels.bench import Bench, Timing, wall_ms
+from opconform.kernels.bench_cases import BenchCase, read_bench
+from opconform.kernels.package import package_folders
+
+Row = dict[str, Any]
+GROUPS = ["workload", "cliff", "untuned", "tiny"]
+PEERS = ["torch", "onnxruntime"]
+WGPU_ONLY = {"shader-float32-atomic"}
+kernel_for = cache(lambda op, device: get_kernel(f"ai.onnx.{op}", device=device))
+
+
+class Job:
+    """A case with its tensors drawn, and the ways to time it."""
+
+    def __init__(self, op: str, case: BenchCase) -> None:
+        self.op, self.case, self.inputs = op, case, case.draw()
+        self.node = as_case(op, self.inputs, case.attributes)
+        self.check = checker(self.node)
+
+    def timing(self, bench: Bench) -> Timing:
+        call = bench.bind(kernel_for(self.op, bench.device), self.case, self.inputs)
+        return bench.measure(self.case, call, call.variants[0], self.check)
+
+    def ours(self, bench: Bench) -> Row:
+        return vars(self.timing(bench))
+
+    def against_yardstick(self, bench: Bench) -> Row:
+        timing = self.timing(bench)
+        plain = Job("ScatterND", yardstick(self.case, timing.least_bytes))
+        return {**vars(timing), "yardstick_ms": plain.timing(bench).gpu_ms}
+
+    def browser(self, bench: Bench) -> Row:
+        timing = self.timing(bench)
+        return {"browser_ms": timing.gpu_ms, "browser_variant": timing.variant}
+
+    def numpy(self, bench: Bench) -> Row:
+        kernel = kernel_for(self.op, bench.device)
+        return {"numpy_ms": wall_ms(partial(kernel, **self.inputs, **self.case.attributes))}
+
+    def torch(self) -> Row:
+        import kernel_torch
+
+        call = kernel_torch.prepare(self.op, self.inputs, self.case.attributes)
+        self._require_right(
+            call().cpu().numpy().reshape(self.node.operator.output_shape(self.node))
+        )
+        return {"torch_ms": kernel_torch.gpu_ms(call)}
+
+    def onnxruntime(self) -> Row:
+        import kernel_onnxruntime
+
+        model = self.node.replace(opset=max(self.node.opset, 18)).model()
+        call = kernel_onnxruntime.prepare(model, self.inputs)
+        output = call()
+        self._require_right(output)
+        return {
+            "onnxruntime_numpy_ms": wall_ms(call),
+            "onnxruntime_ms": kernel_onnxruntime.gpu_ms(model, self.inputs, output),
+        }
+
+    def _require_right(self, output: np.ndarray) -> None:
+        if wrong := self.check(output):
+            raise ValueError(f"wrong result: {wrong}")
+
+
+def attempt(steps: dict[str, Callable[[], Row]]) -> Row:
+    row, errors = {}, {}
+    for name, step in steps.items():
+        try:
+            row |= step()
+        except Exception as error:  # the peers raise types of their own
+            errors[name] = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+    return {**row, "errors": errors} if errors else row
+
+
+def cases_of(group: str, seed: int) -> list[tuple[str, BenchCase]]:
+    if group == "untuned":
+        return random_cases(seed)
+    return [
+        (folder.name.rpartition(".")[2], case)
+        for folder in package_folders()
+        for case in read_bench(folder / "bench.json")
+        if case.group == group
+    ]
+
+
+def rows(args: argparse.Namespace, best: Bench, browser: Bench) -> Iterator[Row]:
+    for group in args.groups:
+        if group == "tiny":
+            for op in kernel_tiny.CASES:
+                steps = {"ours": partial(kernel_tiny.measure, best.device, op)}
+                yield {"group": group, "op": op, "case": "tiny", **attempt(steps)}
+        for op, case in cases_of(group, args.seed):
+            if not fnmatchcase(case.name, args.only):
+                continue
+            job = Job(op, case)
+            hard = group != "workload"
+            steps = {
+                "ours": partial(job.against_yardstick if hard else job.ours, best),
+                "browser": partial(job.browser, browser),
+            }
+            if not hard:
+                steps["numpy"] = partial(job.numpy, best)
+                steps |= {peer: getattr(job, peer) for peer in args.peers}
+            yield {"group": group, "op": op, "case": case.name, **attempt(steps)}
+
+
+def installed(name: str) -> str | None:
+    try:
+        return version(name)
+    except PackageNotFoundError:
+        return None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=GROUPS)
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--only", default="*", metavar="PATTERN", help="of case names")
+    parser.add_argument("--seed", type=int, default=0, help="of the untuned cases")
+    parser.add_argument("--adapter")
+    args = parser.parse_args()
+
+    best = Bench(Device.open(args.adapter))
+    browser = Bench(Device.open(args.adapter, best.device.features - WGPU_ONLY))
+    libraries = "wgpu", "torch", "onnxruntime", "onnxruntime-ep-webgpu"
+    results = {
+        "version": 1,
+        "device": best.device.name,
+        "driver": best.device.wgpu.adapter.info["description"],
+        "libraries": {name: installed(name) for name in libraries},
+        "copy_gb_per_s": best.copy_bytes_per_ms / 1e6,
+        "seed": args.seed,
+        "rows": [],
+    }
+    start = time.monotonic()
+    for row in rows(args, best, browser):
+        shown = (f"{k}={v:.4g}" for k, v in row.items() if k.endswith("_ms"))
+        print(f"{time.monotonic() - start:4.0f} s", row["case"], *shown, row.get("errors", ""))
+        results["rows"].append(row)
+        args.results.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
+    return any(row.get("errors", {}).keys() - PEERS for row in results["rows"])
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,125 @@
+"""Check and time kernels: on the device with a cold cache, and from NumPy to NumPy."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import wgpu
+
+from .bench_cases import BenchCase, Recipe
+from .call import Call
+from .device import Device
+from .kernel import Kernel
+from .package import Package
+
+# Several times any GPU's cache. Software drivers get less, or flushing would be all they did.
+FLUSH_BYTES = 256 << 20
+SOFTWARE_FLUSH_BYTES = 16 << 20
+# A timing repeats this often, unless that would take longer than the budget.
+REPEATS = 25
+BUDGET_MS = 200
+
+_FLUSH = """
+@group(0) @binding(0) var<storage, read_write> scratch: array<vec4<u32>>;
+
+@compute @workgroup_size(256)
+fn main(@builtin(global_invocation_id) id: vec3<u32>) { scratch[id.y * 65536u + id.x] = vec4(0u); }
+"""
+_FLUSH_ROW_BYTES = 16 * 65536
+
+# Says what is wrong with an output, or gives None.
+Check = Callable[[np.ndarray], str | None]
+
+
+class WrongResult(Exception):
+    """A variant failed its check, so it has no time."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    variant: str
+    gpu_ms: float
+    least_bytes: int
+    copy_share: float  # of the copy bandwidth, on the bytes that must move
+
+
+class Bench:
+    """Times calls on one device."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        wanted = SOFTWARE_FLUSH_BYTES if device.software else FLUSH_BYTES
+        self._flush_bytes = min(wanted, device.max_bytes)
+        gpu = device.wgpu
+        scratch = gpu.create_buffer(size=self._flush_bytes, usage=wgpu.BufferUsage.STORAGE)
+        stage = wgpu.ProgrammableStage(module=gpu.create_shader_module(code=_FLUSH))
+        self._flusher = gpu.create_compute_pipeline(layout="auto", compute=stage)
+        self._scratch = gpu.create_bind_group(
+            layout=self._flusher.get_bind_group_layout(0),
+            entries=[{"binding": 0, "resource": {"buffer": scratch}}],
+        )
+
+    def flush(self, encoder: wgpu.GPUCommandEncoder) -> None:
+        """Record a write that pushes everything else out of the cache."""
+        compute = encoder.begin_compute_pass()
+        compute.set_pipeline(self._flusher)
+        compute.set_bind_group(0, self._scratch)
+        compute.dispatch_workgroups(256, self._flush_bytes // _FLUSH_ROW_BYTES)
+        compute.end()
+
+    @cached_property
+    def copy_bytes_per_ms(self) -> float:
+        """The bytes that a large, plain copy reads and writes in a millisecond."""
+        copy = Kernel(Package(Path(__file__).with_name("bench_copy")), self.device)
+        source = Recipe(dtype="uint32", shape=[self._flush_bytes // 4]).draw(
+            np.random.default_rng(0)
+        )
+        return 2 * source.nbytes / self.gpu_ms(copy.bind(source=self.device.upload(source)))
+
+    def gpu_ms(self, call: Call, variant: str | None = None) -> float:
+        """The median time over all passes, each run after a flush."""
+        (first,) = call.time(variant, 1, self.flush)
+        return statistics.median(call.time(variant, _repeats(first), self.flush))
+
+    def bind(self, kernel: Kernel, case: BenchCase, inputs: Mapping[str, np.ndarray]) -> Call:
+        """The case as a call on device tensors."""
+        kernel.bind(in_place=False, **inputs, **case.attributes)  # refuses before any upload
+        tensors = {name: self.device.upload(array) for name, array in inputs.items()}
+        return kernel.bind(in_place=False, **tensors, **case.attributes)
+
+    def measure(self, case: BenchCase, call: Call, variant: str, check: Check) -> Timing:
+        """Time a variant. Raises `WrongResult` instead if its output fails the check."""
+        # Unscrubbed, a reused buffer could still hold the previous variant's right answer.
+        scrub, self.device.scrub = self.device.scrub, True
+        try:
+            (tensor,) = call.run(variant).values()
+        finally:
+            self.device.scrub = scrub
+        output = tensor.numpy()
+        if wrong := check(output):
+            raise WrongResult(wrong)
+        gpu_ms, least = self.gpu_ms(call, variant), case.least_bytes(output)
+        share = least / self.copy_bytes_per_ms / gpu_ms if gpu_ms else 0.0
+        return Timing(variant, gpu_ms, least, share)
+
+
+def wall_ms(call: Callable[[], object]) -> float:
+    """The median time of a warm call, by the host's clock."""
+
+    def once() -> float:
+        start = time.perf_counter()
+        call()
+        return (time.perf_counter() - start) * 1e3
+
+    call()
+    times = [once()]
+    times += [once() for _ in range(_repeats(times[0]) - 1)]
+    return statistics.median(times)
+
+
+def _repeats(first_ms: float) -> int:
+    return REPEATS if first_ms * REPEATS < BUDGET_MS else max(int(BUDGET_MS / first_ms), 3)
