@@ -13,8 +13,7 @@ from .adapters import adapter_name, find_adapter, request_device
 from .buffers import Batch, Pool
 from .dtypes import STORAGE, name_of
 from .errors import DeviceError, InvalidCall, PackageError, UnsupportedCall
-from .manifest import MAX_PASSES
-from .plan import Program, TensorType
+from .plan import MAX_DISPATCHES, Program, TensorType
 from .shaders import UNIFORM_BYTES, Shader
 from .tensor import Tensor
 
@@ -44,7 +43,7 @@ class Device:
         budget = 256 << 20 if self.software else 2 << 30
         self.pool = Pool(device, self.max_bytes, budget, self._bind_group.cache_clear)
         usage = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
-        self._uniforms = device.create_buffer(size=UNIFORM_BYTES * MAX_PASSES, usage=usage)
+        self._uniforms = device.create_buffer(size=UNIFORM_BYTES * MAX_DISPATCHES, usage=usage)
         self._uniforms_held = b""
         # WebGPU has no empty bindings, so these stand in where there is nothing to bind.
         self.zeros = self.pool.take(0)

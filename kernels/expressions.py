@@ -43,6 +43,12 @@ class Sandbox(SandboxedEnvironment):
         super().__init__(undefined=StrictUndefined, **options)
         self.globals.update(FUNCTIONS)
 
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """Keys come first, or `shapes.update` would be the method of a dict."""
+        if type(obj) is dict and attribute in obj:
+            return obj[attribute]
+        return super().getattr(obj, attribute)
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "**":
             if abs(right) > 64 or abs(left) > 2**64:

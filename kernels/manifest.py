@@ -14,7 +14,6 @@ def _number_as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value
 
 
-MAX_PASSES = 32  # in one variant
 PLACEHOLDER = re.compile(r"{([^{}]+)}")
 Expression = Annotated[
     str,
@@ -74,6 +73,7 @@ class Pass(Model):
     bindings: list[str]
     dispatch: Expression  # workgroups; none skips the pass
     when: list[Expression] = []
+    repeat: Expression = "1"  # `params.turn` counts the repeats from 0
     constants: dict[Name, Expression] = {}
     uniforms: dict[Name, Expression] = {}
 
@@ -86,7 +86,7 @@ class Variant(Model):
     when: list[Expression] = []  # where it is correct
     prefer: list[Expression] = []  # where it is fast
     intermediates: dict[Name, Expression] = {}  # sizes in words
-    passes: list[str] = Field(max_length=MAX_PASSES)
+    passes: list[str]
 
 
 class Routes(Document):
@@ -101,7 +101,8 @@ class Routes(Document):
     def expressions(self) -> Iterator[tuple[str, str]]:
         """Each expression outside `derive`, after its place in the file."""
         for name, step in self.passes.items():
-            sources = step.dispatch, *step.when, *step.constants.values(), *step.uniforms.values()
+            sources = step.dispatch, step.repeat, *step.when
+            sources += (*step.constants.values(), *step.uniforms.values())
             yield from ((f"passes.{name}", source) for source in sources)
         for variant in self.variants:
             sources = *variant.when, *variant.prefer, *variant.intermediates.values()

@@ -13,6 +13,7 @@ from .package import Package
 from .shaders import MAX_RANK, UNIFORM_BYTES, Shader, Shaders
 
 MAX_DIMENSION = 2**31 - 1  # indices are int32 on the device
+MAX_DISPATCHES = 32  # in one call
 MAX_WORKGROUPS = 65535  # in one dimension of a dispatch
 
 
@@ -132,12 +133,16 @@ class Plan:
         dispatches, uniforms = [], b""
         for name in variant.passes:
             step = manifest.passes[name]
-            if all(map(scope, step.when)) and (workgroups := scope.count(step.dispatch)):
+            if not (all(map(scope, step.when)) and (workgroups := scope.count(step.dispatch))):
+                continue
+            tensors = tuple(manifest.bindings[binding].tensor for binding in step.bindings)
+            rows = -(-workgroups // MAX_WORKGROUPS)
+            for turn in range(scope.count(step.repeat)):
+                if len(dispatches) == MAX_DISPATCHES or rows > MAX_WORKGROUPS:
+                    raise scope.fault(variant.id, f"the pass {name!r} is past the dispatch limits")
                 shader = self._shaders.get(name, scope)
                 uniforms = uniforms.ljust(UNIFORM_BYTES * len(dispatches), b"\0")
-                uniforms += shader.pack_uniforms(scope)
-                tensors = tuple(manifest.bindings[binding].tensor for binding in step.bindings)
-                rows = -(-workgroups // MAX_WORKGROUPS)
+                uniforms += shader.pack_uniforms(scope, turn)
                 dispatches.append(Dispatch(shader, tensors, (-(-workgroups // rows), rows)))
         sizes = {name: 4 * scope.count(size) for name, size in variant.intermediates.items()}
         return Program(sizes, dispatches, uniforms)

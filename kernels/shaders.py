@@ -28,9 +28,9 @@ class Shader:
     scalars: tuple[str, ...]  # the expressions behind the uniforms
     lists: tuple[str, ...]
 
-    def pack_uniforms(self, scope: Scope) -> bytes:
+    def pack_uniforms(self, scope: Scope, turn: int) -> bytes:
         try:
-            packed = _vectors([scope(source) for source in self.scalars])
+            packed = _vectors([turn, *map(scope, self.scalars)])
             for source in self.lists:
                 rows = (row if isinstance(row, list | tuple) else [row] for row in scope(source))
                 packed += b"".join(map(_vectors, rows)).ljust(16 * MAX_RANK, b"\0")
@@ -76,7 +76,7 @@ class Shaders:
             place = _place_of(error) or self._folder / step.shader
             raise PackageError(f"{place}: {error}") from None
 
-        used = dict.fromkeys(_UNIFORM.findall(_COMMENT.sub("", body)))
+        used = sorted(set(_UNIFORM.findall(_COMMENT.sub("", body))) - {"turn"})
         for uniform in used:
             if uniform not in step.uniforms and uniform not in self._manifest.derive:
                 cause = f"params.{uniform} is neither in `derive` nor among the pass's `uniforms`"
@@ -90,11 +90,10 @@ class Shaders:
         for number, (binding, element) in enumerate(zip(bindings, elements, strict=True)):
             variable = f"{binding.name or binding.tensor}: array<{element}>"
             lines += [f"@group(0) @binding({number}) var<storage, {binding.access}> {variable};"]
-        if used:
-            fields = [f"{uniform}: u32" for uniform in scalars]
-            fields += [f"{uniform}: array<vec4<u32>, {MAX_RANK}>" for uniform in lists]
-            lines += [f"@group(0) @binding({len(bindings)}) var<uniform> params: Params;"]
-            lines += [f"struct Params {{ {', '.join(fields)} }}"]
+        fields = [f"{uniform}: u32" for uniform in ("turn", *scalars)]
+        fields += [f"{uniform}: array<vec4<u32>, {MAX_RANK}>" for uniform in lists]
+        lines += [f"@group(0) @binding({len(bindings)}) var<uniform> params: Params;"]
+        lines += [f"struct Params {{ {', '.join(fields)} }}"]
         return Shader(
             file=str(template.filename),
             code="\n".join(lines) + "\n",
