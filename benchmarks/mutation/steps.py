@@ -1,0 +1,59 @@
+"""A NumPy kernel as a chain of named steps, any of which a hook can change."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property, wraps
+from typing import Any
+
+import numpy as np
+
+from opconform.reference.case import Case
+
+# Takes the kernel and a step's right value; returns the value to use instead.
+Hook = Callable[[Any, Any], Any]
+
+
+def step(compute: Callable[[Any], Any]) -> Any:
+    @wraps(compute)
+    def hooked(kernel: "Kernel") -> Any:
+        right, hook = compute(kernel), kernel.hooks.get(compute.__name__)
+        return hook(kernel, right) if hook else right
+
+    return cached_property(hooked)
+
+
+class Kernel:
+    """One call of an operator. It computes nothing with `reference`, which judges it."""
+
+    def __init__(self, case: Case, hooks: Mapping[str, Hook], memory: dict[Any, Any]) -> None:
+        self.case, self.hooks = case, hooks
+        self.memory = memory  # outlives the call, for caches
+        self.dtype, self.shape, self.rank = case.dtype, case.data.shape, case.data.ndim
+        self.size = case.data.size
+        self.floating = "float" in self.dtype
+        self.integer = "int" in self.dtype
+        self.zero = np.array("" if self.dtype == "string" else 0, case.data.dtype)
+
+    @step
+    def data(self) -> np.ndarray:
+        return self.case.data
+
+    @step
+    def axis(self) -> int:
+        return self.case.attribute("axis") % self.rank
+
+    @step
+    def flat(self) -> np.ndarray:
+        """The output's elements in order."""
+        raise NotImplementedError
+
+    @step
+    def output_shape(self) -> tuple[int, ...]:
+        return self.shape
+
+    @step
+    def output(self) -> np.ndarray:
+        return self.flat.reshape(self.output_shape)
+
+    def run(self) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return self.output
