@@ -1,0 +1,114 @@
+"""What a planted fault is, and the parts that several are made from."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opconform.executors.protocol import Broken
+from opconform.reference.case import Case
+
+from ..kernels import KERNELS, NumPyExecutor
+from ..steps import Hook, Kernel
+
+WORKGROUPS = 65_535  # the most along one axis of a dispatch
+
+
+class Fault:
+    """Changes some steps of a kernel in the calls that `when` selects, as a fast path would."""
+
+    def __init__(self, when: Callable[[Any], Any] = lambda _: True, **hooks: Hook) -> None:
+        self.when, self.hooks = when, hooks
+
+
+class Large(Fault):
+    """Shows only past some size, so its case cannot shrink to a few elements."""
+
+
+class FaultyExecutor(NumPyExecutor):
+    def __init__(self, op: str, fault: Fault) -> None:
+        super().__init__(**fault.hooks)
+        self.op, self.fault = op, fault
+
+    def kernel(self, case: Case) -> Kernel:
+        right = KERNELS[case.op](case, {}, {})
+        return super().kernel(case) if case.op == self.op and self.fault.when(right) else right
+
+
+def of(*dtypes: str) -> Callable[[Any], bool]:
+    return lambda k: k.dtype in dtypes
+
+
+def under(reduction: str, *dtypes: str) -> Callable[[Any], bool]:
+    return lambda k: k.reduction == reduction and (not dtypes or k.dtype in dtypes)
+
+
+def becomes(value: Any) -> Hook:
+    return lambda *_: value
+
+
+def through(dtype: Any) -> Hook:
+    """Hold a step's values in another type for a moment."""
+    return lambda _, right: np.asarray(right).astype(dtype).astype(np.asarray(right).dtype)
+
+
+def untouched(k: Any, _: Any) -> np.ndarray:
+    return k.data.flatten()
+
+
+def zeros(k: Any, right: np.ndarray) -> np.ndarray:
+    return np.full_like(right, k.zero)
+
+
+def zero_from(end: Callable[[Any, int], int]) -> Hook:
+    """Never write a flat buffer past `end(kernel, its length)`."""
+    return lambda k, right: np.where(np.arange(right.size) < end(k, right.size), right, k.zero)
+
+
+def flush(_: Any, values: np.ndarray) -> np.ndarray:
+    tiny = np.finfo(values.dtype).tiny
+    return np.where(np.abs(values) < tiny, np.copysign(0, values), values)
+
+
+def crash(*_: Any) -> None:
+    raise Broken("segmentation fault")
+
+
+def cached(key: Callable[[Any], Any]) -> Hook:
+    """Keep a step's value for good, under a key that leaves something out."""
+    return lambda k, right: k.memory.setdefault(key(k), right)
+
+
+def reused(key: Callable[[Any], Any]) -> Hook:
+    """Keep a step's value only while the next call has the same key."""
+
+    def hook(k: Any, right: Any) -> Any:
+        if key(k) not in k.memory:
+            k.memory.clear()
+        return k.memory.setdefault(key(k), right)
+
+    return hook
+
+
+def signature(k: Any) -> tuple[Any, ...]:
+    return k.dtype, *(tensor.shape for tensor in k.case.inputs.values())
+
+
+def duplicates(k: Any) -> bool:
+    return k.hits.max(initial=0) > 1
+
+
+def reduces(k: Any) -> bool:
+    return k.reduction != "none"
+
+
+def race(threads: int) -> Hook:
+    """Threads take equal blocks of the updates. In lockstep on one element, only one write stays."""
+
+    def hook(k: Any, live: np.ndarray) -> np.ndarray:
+        block = k.targets.size // threads
+        lanes = k.targets[: block * threads].reshape(threads, block)
+        live[: block * (threads - 1)] &= (lanes[:-1] != lanes[1:]).ravel()
+        return live
+
+    return hook
