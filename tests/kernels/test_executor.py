@@ -1,0 +1,42 @@
+"""The wgpu executor's side of the protocol."""
+
+import numpy as np
+import pytest
+
+from opconform.executors.protocol import Unsupported
+from opconform.executors.wgpu import WgpuExecutor
+from opconform.kernels import PackageError
+from opconform.reference.case import Case
+
+
+def scatter(dtype="float32"):
+    data, updates = np.array([1, 2], dtype), np.array([5], dtype)
+    inputs = {"data": data, "indices": np.array([[1]]), "updates": updates}
+    case = Case("ScatterND", 18, inputs, {"reduction": "add"})
+    return case.model(), case.feeds()
+
+
+def test_without_features_only_portable_variants_run():
+    executor, (model, feeds) = WgpuExecutor(features="none"), scatter()
+    variants = executor.variants(model, feeds)
+    assert set(variants) <= set(executor.describe().variants["ScatterND"]) - {"atomic-float"}
+    assert variants[0] == "scan"
+    for variant in variants:
+        assert executor.run_variant(model, feeds, variant)[0].tolist() == [1, 7]
+        assert "@compute" in executor.source(model, feeds, variant)
+
+
+def test_other_dtypes_and_operators_are_unsupported(own_package):
+    executor = WgpuExecutor(packages=str(own_package))
+    assert list(executor.describe().variants) == ["ScatterND"]
+    with pytest.raises(Unsupported, match="float64"):
+        executor.run(*scatter("float64"))
+    trilu = Case("Trilu", 14, {"input": np.eye(2, dtype=np.float32)}, {})
+    with pytest.raises(Unsupported, match="no kernel package for Trilu"):
+        executor.run(trilu.model(), trilu.feeds())
+
+
+def test_a_bad_package_stops_the_start(own_package):
+    (own_package / "manifest.json").write_text("{}")
+    with pytest.raises(PackageError, match=r"manifest\.json: domain: Field required"):
+        WgpuExecutor(packages=str(own_package))

@@ -1,0 +1,123 @@
+"""Packages as files: the built-in ones are sound, and a faulty one says where."""
+
+import shutil
+import stat
+
+import numpy as np
+import pytest
+
+from opconform.kernels import Kernel, PackageError, get_kernel
+from opconform.kernels.cases import package_folders, read_cases
+from opconform.kernels.package import BUILT_IN, Package, refresh_digests
+
+each_package = pytest.mark.parametrize("folder", package_folders(), ids=lambda folder: folder.name)
+CALL = {"data": np.float32([1, 2]), "indices": [[-1]], "updates": np.float32([9])}
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def load(folder, device):
+    return get_kernel("ai.onnx.ScatterND", device=device, packages=folder)
+
+
+@each_package
+def test_digests_are_fresh(folder):
+    assert not refresh_digests(folder, write=False), "run `opconform digests`"
+
+
+@each_package
+def test_every_variant_gives_the_expected_values(folder, device):
+    kernel = Kernel(Package(folder), device)
+    cases = [case for case in read_cases(folder / "test.json") if case.expected]
+    assert cases
+    for case in cases:
+        call = kernel.bind(**case.inputs, **case.attributes)
+        for variant in call.variants:
+            np.testing.assert_equal(call.run(variant), case.expected, f"{case.name}, {variant}")
+
+
+def test_an_edited_package_runs_before_its_digests_are_refreshed(own_package, device):
+    edit(own_package / "locate.wgsl.jinja", "return slot;", "return 0u;")
+    assert load(own_package, device)(**CALL)["output"].tolist() == [9, 2]
+    assert refresh_digests(own_package)
+    assert not refresh_digests(own_package)
+
+
+def test_shared_files_beside_a_package_replace_the_built_in_ones(own_package, device):
+    shared = shutil.copytree(BUILT_IN / "shared", own_package.parent / "shared")
+    edit(shared / "common.wgsl.jinja", "select(0u, size, index < 0)", "1u")
+    assert load(own_package.parent, device)(**CALL)["output"].tolist() == [9, 2]
+
+
+def test_scrubbing_shows_an_element_left_unwritten(own_package, device):
+    expected = load(own_package, device).bind(**CALL).run("words")["output"]
+    shutil.copy(BUILT_IN / "shared" / "copy.wgsl.jinja", own_package)
+    edit(own_package / "copy.wgsl.jinja", "id < params.vectors", "false")
+    assert load(own_package, device).bind(**CALL).run("words")["output"][0] != expected[0]
+
+
+def test_files_saved_on_windows_and_read_only_load_alike(own_package, device):
+    for file in own_package.iterdir():
+        file.write_text(file.read_text(), encoding="utf-8-sig", newline="\r\n")
+        file.chmod(stat.S_IRUSR)
+    before = {file: file.read_bytes() for file in own_package.iterdir()}
+    assert load(own_package, device)(**CALL)["output"].tolist() == [1, 9]
+    assert read_cases(own_package / "test.json")
+    assert not refresh_digests(own_package)
+    assert before == {file: file.read_bytes() for file in own_package.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"formatVersion": 1', '"formatVersion": 2', "formatVersion: .*reads version 1, not 2"),
+        ('"domain":', '"domain"', "not valid JSON: .*line 3"),
+        ('"domain": "ai.onnx"', '"name": "X"', "the key 'name' appears twice"),
+        ('"requires"', '"required"', "required: Extra inputs"),
+        ("product(sizes)", "product(sizes", r"derive\.slots: bad expression"),
+        ("product(sizes)", "product(sizez)", r"derive\.slots: .*'sizez'; did you mean 'sizes'"),
+        ("product(sizes)", "size", "derive: defined in a circle"),
+        ('"type": "Tind"', '"type": "Index"', "inputs: unknown type 'Index'"),
+        ("scatter.json", "gather.json", "include: no file 'gather.json'"),
+        ('"include"', '"variants": [{"id": "v", "passes": ["cpy"]}], "include"', "mean 'copy'"),
+    ],
+)
+def test_a_bad_manifest_is_refused_on_loading(own_package, old, new, message):
+    edit(own_package / "manifest.json", old, new)
+    with pytest.raises(PackageError, match=rf"ai\.onnx\.ScatterND.manifest\.json: .*{message}"):
+        Package(own_package)
+
+
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [
+        ("shapes.dta", "no attribute 'dta'"),
+        ("1 // 0", "by zero"),
+        ("9 ** (9 ** 9)", "too large"),
+        ("[0] * 10 ** 12", "too long"),
+        ("depth.__class__.__mro__", "unsafe"),
+    ],
+)
+def test_an_expression_that_fails_is_quoted(own_package, device, expression, message):
+    edit(own_package / "manifest.json", "product(sizes)", expression)
+    with pytest.raises(PackageError, match=rf"manifest\.json: in .*{message}"):
+        load(own_package, device)(**CALL)
+
+
+@pytest.mark.parametrize(
+    ("new", "message"),
+    [
+        ("return {{ slot }};", r"locate\.wgsl\.jinja:\d+: 'slot' is undefined"),
+        ("{% if %}", r"locate\.wgsl\.jinja:\d+: Expected an expression"),
+        ("return params.slot;", r"\.wgsl\.jinja: params\.slot is neither"),
+        ("return slop;", r"(?s)locate\.wgsl\.jinja:\d+: .*slop"),
+    ],
+)
+def test_a_bad_shader_names_its_file_and_cause(own_package, device, new, message):
+    edit(own_package / "locate.wgsl.jinja", "return slot;", new)
+    with pytest.raises(PackageError, match=message):
+        load(own_package, device)(**CALL)
