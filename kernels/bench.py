@@ -2,15 +2,15 @@
 
 import statistics
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import wgpu
 
-from .bench_cases import BenchCase, Recipe
+from .bench_cases import BenchCase
 from .call import Call
 from .device import Device
 from .kernel import Kernel
@@ -22,6 +22,7 @@ SOFTWARE_FLUSH_BYTES = 16 << 20
 # A timing repeats this often, unless that would take longer than the budget.
 REPEATS = 25
 BUDGET_MS = 200
+WAKE_MARGIN, WAKE_SECONDS = 1.03, 2
 
 _FLUSH = """
 @group(0) @binding(0) var<storage, read_write> scratch: array<vec4<u32>>;
@@ -62,6 +63,13 @@ class Bench:
             layout=self._flusher.get_bind_group_layout(0),
             entries=[{"binding": 0, "resource": {"buffer": scratch}}],
         )
+        source = np.random.default_rng(0).integers(2**32, size=self._flush_bytes // 4, dtype="u4")
+        copy = Kernel(Package(Path(__file__).with_name("bench_copy")), device)
+        self._copy = copy.bind(source=device.upload(source))
+        self._full_speed_ms = min(
+            self._copy_ms(REPEATS) for _ in range(1 if device.software else 10)
+        )
+        self.copy_bytes_per_ms = 2 * source.nbytes / self._full_speed_ms  # read and written
 
     def flush(self, encoder: wgpu.GPUCommandEncoder) -> None:
         """Record a write that pushes everything else out of the cache."""
@@ -71,18 +79,27 @@ class Bench:
         compute.dispatch_workgroups(256, self._flush_bytes // _FLUSH_ROW_BYTES)
         compute.end()
 
-    @cached_property
-    def copy_bytes_per_ms(self) -> float:
-        """The bytes that a large, plain copy reads and writes in a millisecond."""
-        copy = Kernel(Package(Path(__file__).with_name("bench_copy")), self.device)
-        source = Recipe(dtype="uint32", shape=[self._flush_bytes // 4]).draw(
-            np.random.default_rng(0)
-        )
-        return 2 * source.nbytes / self.gpu_ms(copy.bind(source=self.device.upload(source)))
+    def _copy_ms(self, repeats: int) -> float:
+        return statistics.median(self._copy.time(None, repeats, self.flush))
+
+    def wake(self) -> None:
+        """Keep the GPU busy until it copies as fast as it did at first.
+
+        Between timings it is idle for long enough to halve its clock.
+        """
+        if self.device.software:
+            return
+        deadline = time.monotonic() + WAKE_SECONDS
+        while self._copy_ms(REPEATS) > WAKE_MARGIN * self._full_speed_ms:
+            if time.monotonic() > deadline:
+                warnings.warn("the GPU is slower than at the start: is it shared?", stacklevel=1)
+                return
+            self._copy_ms(10 * REPEATS)
 
     def gpu_ms(self, call: Call, variant: str | None = None) -> float:
         """The median time over all passes, each run after a flush."""
         (first,) = call.time(variant, 1, self.flush)
+        self.wake()
         return statistics.median(call.time(variant, _repeats(first), self.flush))
 
     def bind(self, kernel: Kernel, case: BenchCase, inputs: Mapping[str, np.ndarray]) -> Call:

@@ -17,6 +17,8 @@ Pattern = Literal["uniform", "unique", "sorted", "zipf", "hot", "sequential"]
 # write, and it spares drawing a hundred million numbers for one tensor.
 PERIOD = 1_000_003
 ZIPF_EXPONENT = 1.2
+# Float32 sums of its multiples are exact in any order, which makes them quick to check.
+FLOAT_STEP = 2.0**-10
 MAX_ELEMENTS = 2**30
 
 
@@ -101,7 +103,9 @@ class Recipe(Model):
 
     def _values(self, count: int, rng: np.random.Generator) -> np.ndarray:
         if self.dtype.startswith("float"):
-            return rng.uniform(*self.between, count) if self.between else rng.normal(size=count)
+            if self.between:
+                return rng.uniform(*self.between, count)
+            return np.round(rng.normal(size=count) / FLOAT_STEP) * FLOAT_STEP
         low, high = self.between or (0, 2 if self.dtype == "bool" else 2**32)
         return rng.integers(int(low), int(high), count)
 
@@ -112,7 +116,7 @@ class BenchCase(Model):
     name: str
     # A workload is compared with other libraries; a cliff is an input that is hard to run fast.
     group: Literal["workload", "cliff", "tuning"] = "workload"
-    attributes: dict[str, int | str] = {}
+    attributes: dict[str, int | str] = Field(default_factory=dict)
     inputs: dict[str, Recipe]
 
     def draw(self) -> dict[str, np.ndarray]:
