@@ -47,7 +47,8 @@ class Job:
         return bench.measure(self.case, call, call.variants[0], self.check)
 
     def ours(self, bench: Bench) -> Row:
-        return vars(self.timing(bench))
+        moves_only = self.case.attributes.get("reduction", "none") == "none"
+        return {**vars(self.timing(bench)), "moves_only": moves_only}
 
     def against_yardstick(self, bench: Bench) -> Row:
         timing = self.timing(bench)
@@ -114,7 +115,7 @@ def rows(args: argparse.Namespace, best: Bench, browser: Bench) -> Iterator[Row]
         if group == "tiny":
             for op in kernel_tiny.CASES:
                 steps = {"ours": partial(kernel_tiny.measure, best.device, op)}
-                yield {"group": group, "op": op, "case": "tiny", **attempt(steps)}
+                yield {"group": group, "op": op, "case": op, **attempt(steps)}
         for op, case in cases_of(group, args.seed):
             if not fnmatchcase(case.name, args.only):
                 continue
