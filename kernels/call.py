@@ -9,7 +9,6 @@ import wgpu
 from .buffers import Batch
 from .device import Device
 from .errors import DeviceError
-from .manifest import Manifest
 from .package import FAULT_FLAG
 from .plan import Plan, Program, TensorType
 from .tensor import MAX_PENDING_CHECKS, IndexCheck, Tensor, settle
@@ -21,12 +20,12 @@ class Call:
     def __init__(
         self,
         device: Device,
-        manifest: Manifest,
+        operator: str,
         plan: Plan,
         inputs: dict[str, np.ndarray | Tensor],
         overwritten: dict[str, Tensor],
     ) -> None:
-        self._device, self._manifest, self._plan = device, manifest, plan
+        self._device, self._operator, self._plan = device, operator, plan
         self._inputs, self._overwritten = inputs, overwritten
         self._resident = {name: x for name, x in inputs.items() if isinstance(x, Tensor)}
 
@@ -119,8 +118,8 @@ class Call:
             checks = frozenset()
             for tensor in self._resident.values():
                 tensor.checks = checks
-        if any(spec.range and spec.name in self._resident for spec in self._manifest.inputs):
-            check = IndexCheck(device, self._manifest.name)
+        if self._plan.ranges.keys() & self._resident.keys():
+            check = IndexCheck(device, self._operator)
             buffers[FAULT_FLAG] = check.flag.buffer
             batch.encoder.clear_buffer(check.flag.buffer, 0, 4)
             checks |= {check}

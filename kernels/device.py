@@ -12,7 +12,7 @@ import wgpu
 from .adapters import adapter_name, find_adapter, request_device
 from .buffers import Batch, Pool
 from .dtypes import STORAGE, name_of
-from .errors import DeviceError, InvalidCall, PackageError, UnsupportedCall
+from .errors import DeviceError, InvalidCall, UnsupportedCall
 from .plan import MAX_DISPATCHES, Program, TensorType
 from .shaders import UNIFORM_BYTES, Shader
 from .tensor import Tensor
@@ -140,7 +140,7 @@ class Device:
             return self._pipeline(shader.code, shader.writable)
         except wgpu.GPUValidationError as error:
             self.wgpu.create_buffer(size=4, usage=wgpu.BufferUsage.COPY_DST)  # raises if it is lost
-            raise PackageError(f"{shader.file}: as rendered, {str(error).strip()}") from None
+            raise shader.fault(str(error).strip()) from None
 
     def _compile(self, code: str, writable: tuple[bool, ...]) -> wgpu.GPUComputePipeline:
         module = self.wgpu.create_shader_module(code=code)

@@ -7,22 +7,36 @@ from .expressions import Scope
 from .manifest import Range
 
 
-def within_range(name: str, indices: np.ndarray, valid: Range, scope: Scope) -> np.ndarray:
-    """Return the indices, wrapped if the manifest says so. Raise if one is out of range."""
-    if not indices.size:
-        return indices
-    low, high = scope(valid.low), scope(valid.high)
-    tightest_low = max(low) if isinstance(low, list) else low
-    tightest_high = min(high) if isinstance(high, list) else high
-    if tightest_low <= indices.min() and indices.max() < tightest_high:
-        return indices
-    if scope(valid.wrap) and tightest_low < tightest_high:
-        return np.asarray((indices % np.subtract(high, low) - low) % np.subtract(high, low) + low)
-    outside = (indices < low) | (indices >= high)
-    if not outside.any():
-        return indices
-    place = np.unravel_index(np.argmax(outside), indices.shape)
-    low, high = (np.broadcast_to(bound, indices.shape)[place] for bound in (low, high))
-    raise InvalidCall(
-        f"{name}{[int(i) for i in place]} is {indices[place]}, out of range [{low}, {high - 1}]"
-    )
+class IndexRange:
+    """A manifest's range for an input of one shape."""
+
+    def __init__(self, label: str, valid: Range, shape: tuple[int, ...], scope: Scope) -> None:
+        self._label = label
+        self._low, self._high = (_bounds(end, shape, scope) for end in (valid.low, valid.high))
+        # Two passes over the indices clear most calls: those inside every column's bounds.
+        self._tightest = max(self._low, default=0), min(self._high, default=0)
+        self._wraps = scope(valid.wrap) and self._tightest[0] < self._tightest[1]
+
+    def admit(self, indices: np.ndarray) -> np.ndarray:
+        """Return the indices, wrapped if the manifest says so. Raise if one is out of range."""
+        low, high = self._tightest
+        if not indices.size or (low <= indices.min() and indices.max() < high):
+            return indices
+        low, high = np.array(self._low), np.array(self._high)
+        if self._wraps:
+            return ((indices % (high - low) - low) % (high - low) + low).reshape(indices.shape)
+        outside = (indices < low) | (indices >= high)
+        if not outside.any():
+            return indices
+        first = int(np.argmax(outside))
+        place = [int(coordinate) for coordinate in np.unravel_index(first, indices.shape)]
+        valid = f"[{low[first % low.size]}, {high[first % high.size] - 1}]"
+        raise InvalidCall(f"{self._label}{place} is {indices.flat[first]}, out of range {valid}")
+
+
+def _bounds(source: str, shape: tuple[int, ...], scope: Scope) -> list[int]:
+    value = scope(source)
+    bounds = value if isinstance(value, list) and (len(value),) == shape[-1:] else [value]
+    if not all(isinstance(bound, int) for bound in bounds):
+        raise scope.fault(source, f"gives {value!r}, not a bound or one for each column")
+    return bounds

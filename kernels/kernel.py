@@ -14,7 +14,6 @@ from .device import Device
 from .documents import read_document
 from .dtypes import name_of
 from .errors import InvalidCall, PackageError
-from .indices import within_range
 from .manifest import Metadata
 from .package import Package, package_folders
 from .plan import Plan, Signature, TensorType
@@ -53,14 +52,12 @@ class Kernel:
         values = tuple((name, self._scalar(name, inputs.pop(name))) for name in scalars)
         overwritten = self._overwritten(inputs) if in_place else {}
         plan = self._plan(Signature(types, values, attributes, in_place))
-        for name, value in inputs.items():
-            if valid := self._inputs[name].range:
-                label = f"{self.manifest.name}: {name}"
-                if not isinstance(value, Tensor):
-                    inputs[name] = within_range(label, value, valid, plan.scope)
-                elif not all(kind.nbytes for kind in plan.outputs.values()):
-                    within_range(label, value.numpy(), valid, plan.scope)  # no shader will look
-        return Call(self.device, self.manifest, plan, inputs, overwritten)
+        for name, valid in plan.ranges.items():
+            if not isinstance(inputs[name], Tensor):
+                inputs[name] = valid.admit(inputs[name])
+            elif not all(kind.nbytes for kind in plan.outputs.values()):
+                valid.admit(inputs[name].numpy())  # no shader will look at them
+        return Call(self.device, self.manifest.name, plan, inputs, overwritten)
 
     def _sort_arguments(
         self, arguments: Mapping[str, Any]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from .dtypes import STORAGE, words
 from .errors import InvalidCall, UnsupportedCall
 from .expressions import Scope
+from .indices import IndexRange
 from .manifest import PLACEHOLDER, Manifest, Variant
 from .package import Package
 from .shaders import MAX_RANK, UNIFORM_BYTES, Shader, Shaders
@@ -80,32 +81,37 @@ class Plan:
             "attrs": _attributes(manifest, dict(signature.attributes)),
             "inPlace": signature.in_place,
         }
-        self.scope = Scope(facts, manifest.derive, str(package.file))
+        self._scope = Scope(facts, manifest.derive, str(package.file))
         self._check_requirements()
         self.outputs = {spec.name: self._type(spec.shape, spec.dtype) for spec in manifest.outputs}
         for name, tensor in (self.inputs | self.outputs).items():
             tensor.require_fit(name, self._limit)
+        self.ranges: dict[str, IndexRange] = {}
+        for spec in manifest.inputs:
+            if spec.range and spec.name in self.inputs and not spec.scalar:
+                label, shape = f"{manifest.name}: {spec.name}", self.inputs[spec.name].shape
+                self.ranges[spec.name] = IndexRange(label, spec.range, shape, self._scope)
         self.variants = self._rank_variants(setting["device"]["features"])
 
     def _check_requirements(self) -> None:
         for requirement in self._manifest.requires:
-            if not self.scope(requirement.holds):
-                message = PLACEHOLDER.sub(lambda m: str(self.scope(m[1])), requirement.message)
+            if not self._scope(requirement.holds):
+                message = PLACEHOLDER.sub(lambda m: str(self._scope(m[1])), requirement.message)
                 raise InvalidCall(f"{self._manifest.name}: {message}")
 
     def _type(self, shape_source: str, dtype_source: str) -> TensorType:
-        shape, dtype = self.scope(shape_source), self.scope(dtype_source)
+        shape, dtype = self._scope(shape_source), self._scope(dtype_source)
         if not isinstance(shape, list) or not all(isinstance(n, int) and n >= 0 for n in shape):
-            raise self.scope.fault(shape_source, f"gives {shape!r}, not a shape")
+            raise self._scope.fault(shape_source, f"gives {shape!r}, not a shape")
         if not isinstance(dtype, str) or dtype not in STORAGE:
-            raise self.scope.fault(dtype_source, f"gives {dtype!r}, not a dtype")
+            raise self._scope.fault(dtype_source, f"gives {dtype!r}, not a dtype")
         if len(shape) > MAX_RANK:
             raise UnsupportedCall(f"the output has rank {len(shape)}; the limit is {MAX_RANK}")
         return TensorType(tuple(shape), dtype)
 
     def _rank_variants(self, features: frozenset[str]) -> dict[str, Variant]:
         """The correct variants: the preferred ones first, and then by priority."""
-        scope = self.scope
+        scope = self._scope
         correct = [
             variant
             for variant in self._manifest.variants
@@ -129,7 +135,7 @@ class Plan:
         return self._programs[variant]
 
     def _build(self, variant: Variant) -> Program:
-        scope, manifest = self.scope, self._manifest
+        scope, manifest = self._scope, self._manifest
         dispatches, uniforms = [], b""
         for name in variant.passes:
             step = manifest.passes[name]

@@ -5,10 +5,12 @@ import struct
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from jinja2 import FileSystemLoader, TemplateSyntaxError
 
+from .documents import read_text
 from .errors import PackageError
 from .expressions import Sandbox, Scope
 from .package import Package
@@ -23,6 +25,7 @@ _COMMENT = re.compile(r"//.*")
 @dataclass(frozen=True, eq=False)
 class Shader:
     file: str
+    search_path: tuple[Path, ...]
     code: str
     writable: tuple[bool, ...]  # for each storage binding; the uniforms are bound after them
     scalars: tuple[str, ...]  # the expressions behind the uniforms
@@ -40,6 +43,17 @@ class Shader:
             raise PackageError(f"{self.file}: the uniforms take over {UNIFORM_BYTES} bytes")
         return packed
 
+    def fault(self, message: str) -> PackageError:
+        """Trace a compiler's message to the template line that reads as the one it points at."""
+        if pointer := re.search(r"wgsl:(\d+):", message):
+            culprit = self.code.splitlines()[int(pointer[1]) - 1].strip()
+            others = (file for folder in self.search_path for file in folder.glob("*.jinja"))
+            for file in (Path(self.file), *others):
+                for number, line in enumerate(read_text(file).splitlines(), 1):
+                    if line.strip() == culprit:
+                        return PackageError(f"{file}:{number}: {message}")
+        return PackageError(f"{self.file}, as rendered: {message}")
+
 
 def _vectors(values: Sequence[int]) -> bytes:
     """Integers as two's complement words, padded to a whole number of vec4."""
@@ -55,7 +69,7 @@ class Shaders:
         loader = FileSystemLoader(package.search_path, encoding="utf-8-sig")
         self._templates = Sandbox(loader=loader, trim_blocks=True, lstrip_blocks=True)
         self._rendered: dict[tuple[str, str], Shader] = {}
-        self._folder = package.folder
+        self._package = package
 
     def get(self, name: str, scope: Scope) -> Shader:
         step = self._manifest.passes[name]
@@ -73,7 +87,7 @@ class Shaders:
             body = template.render(constants)
             elements = [self._templates.from_string(b.element).render(constants) for b in bindings]
         except Exception as error:  # the package's code can raise anything
-            place = _place_of(error) or self._folder / step.shader
+            place = _place_of(error) or self._package.folder / step.shader
             raise PackageError(f"{place}: {error}") from None
 
         used = sorted(set(_UNIFORM.findall(_COMMENT.sub("", body))) - {"turn"})
@@ -96,6 +110,7 @@ class Shaders:
         lines += [f"struct Params {{ {', '.join(fields)} }}"]
         return Shader(
             file=str(template.filename),
+            search_path=tuple(self._package.search_path),
             code="\n".join(lines) + "\n",
             writable=tuple(binding.access == "read_write" for binding in bindings),
             scalars=tuple(sources[uniform] for uniform in scalars),

@@ -79,7 +79,7 @@ def test_files_saved_on_windows_and_read_only_load_alike(own_package, device):
         ('"domain": "ai.onnx"', '"name": "X"', "the key 'name' appears twice"),
         ('"requires"', '"required"', "required: Extra inputs"),
         ("product(sizes)", "product(sizes", r"derive\.slots: bad expression"),
-        ("product(sizes)", "product(sizez)", r"derive\.slots: .*'sizez'; did you mean 'sizes'"),
+        ("product(sizes)", "prodct(sizes)", r"derive\.slots: .*'prodct'; did you mean 'product'"),
         ("product(sizes)", "size", "derive: defined in a circle"),
         ('"type": "Tind"', '"type": "Index"', "inputs: unknown type 'Index'"),
         ("scatter.json", "gather.json", "include: no file 'gather.json'"),
