@@ -24,10 +24,10 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def target(
-    what: str, values: Ratios, pick: Callable, bound: float, ceiling: bool = False, form: str = "×"
+    what: str, values: Ratios, pick: Callable, bound: float, ceiling: bool = False, form: str = "x"
 ) -> list[str]:
     """A row that holds the mean of the values, or the worst one, against a bound."""
-    show = (lambda x: f"{x:.0%}") if form == "%" else (lambda x: f"{round(x, 2):g}×")
+    show = (lambda x: f"{x:.0%}") if form == "%" else (lambda x: f"{round(x, 2):g}x")
     wanted = f"{'≤' if ceiling else '≥'} {show(bound)}"
     if not values:
         return [what, wanted, "not measured", "no"]
@@ -92,7 +92,7 @@ def against_yardsticks(rows: list[Row]) -> str:
             row["case"],
             row["variant"],
             *times(row, "gpu_ms", "browser_ms", "yardstick_ms"),
-            f"{row['gpu_ms'] / row['yardstick_ms']:.1f}×",
+            f"{row['gpu_ms'] / row['yardstick_ms']:.1f}x",
         ]
         for row in rows
     )
@@ -105,7 +105,7 @@ def tiny_calls(rows: list[Row]) -> str:
 
 
 def draw(rows: list[Row], title: str, path: Path) -> None:
-    """One panel for each peer, with a bar from 1× to each workload's speed-up."""
+    """One panel for each peer, with a bar from 1x to each workload's speed-up."""
     import matplotlib as mpl
     from matplotlib.figure import Figure
 
@@ -118,7 +118,7 @@ def draw(rows: list[Row], title: str, path: Path) -> None:
         for place, row in enumerate(rows):
             speedup = speedups.get(row["case"], 1)
             panel.barh(place, speedup - 1, left=1, color="#2a6fb0" if speedup > 1 else "#c8552b")
-            label = f"{speedup:,.{2 if speedup < 10 else 0}f}×" if key in row else "n/a"
+            label = f"{speedup:,.{2 if speedup < 10 else 0}f}x" if key in row else "n/a"
             panel.annotate(label, (max(speedup, 1), place), (3, -3), textcoords="offset points")
         panel.axvline(1, color="black", linewidth=0.8)
         panel.set(title=f"against {peer}", xscale="log", xticks=[])

@@ -56,7 +56,7 @@ def _tunable(text: str) -> tuple[str, list[int]]:
     try:
         return name, [int(value) for value in values.split(",")]
     except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not like unroll=1,2,4") from None
+        raise argparse.ArgumentTypeError(f"{text!r} is not like stripe=16,32") from None
 
 
 def main(args: argparse.Namespace) -> int:

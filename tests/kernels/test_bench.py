@@ -43,11 +43,11 @@ def package(tmp_path):
 
 def test_each_variant_and_setting_is_timed(package, tmp_path):
     results = tmp_path / "results.json"
-    options = "--variant", "*", "--tune", "unroll=1,3", "--json", results
+    options = "--variant", "*", "--tune", "stripe=1,3", "--json", results
     assert run("--packages", package, *options) == 0
     rows = json.loads(results.read_text())["results"]
-    assert [(row["tunables"]["unroll"], row["variant"], "numpy_ms" in row) for row in rows] == [
-        (unroll, variant, variant == "vec4") for unroll in (1, 3) for variant in ("vec4", "scalar")
+    assert [(row["tunables"]["stripe"], row["variant"], "numpy_ms" in row) for row in rows] == [
+        (stripe, variant, variant == "vec4") for stripe in (1, 3) for variant in ("vec4", "scalar")
     ]
     assert {row["least_bytes"] for row in rows} == {4 * (50 * 8 + 300 + 300 * 8)}
     assert all(row["gpu_ms"] > 0 for row in rows)
@@ -68,7 +68,7 @@ def test_a_variant_that_writes_nothing_gets_no_time(package, capsys):
     [
         (["smal"], "no case matches 'smal'; there are: small"),
         (["--op", "Gathr"], "no package for 'Gathr'"),
-        (["--tune", "unrol=2"], "no tunable 'unrol'"),
+        (["--tune", "strip=2"], "no tunable 'strip'"),
         (["--variant", "vec2"], "nothing was timed"),
     ],
 )

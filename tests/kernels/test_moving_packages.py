@@ -77,6 +77,13 @@ def test_every_variant_is_right_on_device_tensors(device, kernels, drawn):
         np.testing.assert_array_equal(output.numpy(), expected, err_msg=variant, strict=True)
 
 
+@pytest.mark.parametrize("width", [256, 768, 772, 2048])
+def test_wide_slices_are_gathered_stripe_by_stripe(kernels, width):
+    data, indices = np.arange(2 * 5 * width, dtype=np.int32).reshape(2, 5, width), [4, 0, 4]
+    output = kernels["Gather"](data=data, indices=np.array(indices), axis=1)["output"]
+    np.testing.assert_array_equal(output, data[:, indices])
+
+
 @seeded
 @given(calls().filter(lambda drawn: drawn[0] == "TensorScatter"))
 def test_a_cache_is_updated_in_place(device, kernels, drawn):
