@@ -9,14 +9,16 @@ from opconform.kernels import Device, InvalidCall, Kernel
 from opconform.kernels.cases import package_folders, read_cases
 from opconform.kernels.package import Package
 
-# A device with WebGPU's default limits, as any page gets it.
+# A device with WebGPU's default limits, as any page gets it. Compiling a module checks all of the
+# WGSL. A pipeline adds the limits but takes far longer, so each variant builds only its first ones.
 COMPILE = """async (shaders) => {
   const device = await (await navigator.gpu.requestAdapter()).requestDevice();
-  return Promise.all(shaders.map(async (code) => {
+  return Promise.all(shaders.map(async ([code, build]) => {
     const module = device.createShaderModule({code});
     const {messages} = await module.getCompilationInfo();
     const errors = messages.filter((message) => message.type === "error");
     if (errors.length) return errors.map((e) => `${e.lineNum}: ${e.message}`).join("; ");
+    if (!build) return "";
     return device.createComputePipelineAsync({layout: "auto", compute: {module}})
       .then(() => "", (error) => error.message);
   }));
@@ -54,14 +56,17 @@ def compile_in_chromium(shaders, page_file):
 
 def test_portable_variants_compile_in_chromium(tmp_path):
     device = Device.open(features=())
-    origins = {}
+    origins, built = {}, set()
     for folder in package_folders():
         kernel, reached = Kernel(Package(folder), device), set()
         for call in calls(kernel):
             for variant in call.variants:
+                if variant not in reached:
+                    built.update(call.shaders(variant))
                 reached.add(variant)
                 origins |= dict.fromkeys(call.shaders(variant), f"{folder.name} {variant}")
         assert reached == set(kernel.variants), f"{folder.name}: test.json misses a variant"
-    control, *errors = compile_in_chromium(["fn (", *origins], tmp_path / "page.html")
+    shaders = [[code, code in built] for code in ("fn (", *origins)]
+    control, *errors = compile_in_chromium(shaders, tmp_path / "page.html")
     assert control
     assert [pair for pair in zip(origins.values(), errors, strict=True) if pair[1]] == []

@@ -83,7 +83,7 @@ def test_files_saved_on_windows_and_read_only_load_alike(own_package, device):
         ("product(sizes)", "size", "derive: defined in a circle"),
         ('"type": "Tind"', '"type": "Index"', "inputs: unknown type 'Index'"),
         ("scatter.json", "gather.json", "include: no file 'gather.json'"),
-        ('"include"', '"variants": [{"id": "v", "passes": ["cpy"]}], "include"', "mean 'copy'"),
+        ('"copy"', '"cpy"', "variants.rows: unknown pass 'cpy'; did you mean 'copy'"),
     ],
 )
 def test_a_bad_manifest_is_refused_on_loading(own_package, old, new, message):
