@@ -62,7 +62,7 @@ class WgpuExecutor(Executor):
         check_node(case)
         if case.op not in self._kernels:
             raise Unsupported(f"no kernel package for {case.op}")
-        return self._kernels[case.op].bind(**case.inputs, **case.attributes)
+        return self._kernels[case.op].bind(in_place=False, **case.inputs, **case.attributes)
 
 
 @contextmanager

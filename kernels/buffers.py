@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from typing import cast
 
 import numpy as np
 import wgpu
@@ -110,12 +111,13 @@ def _read(staging: wgpu.GPUBuffer, tensor: TensorType) -> np.ndarray:
     flat = result.reshape(-1)
     # Plain READ first submits an empty command buffer, which is of no use right after a submit.
     staging.map_sync("READ_NOSYNC")
-    stored = np.frombuffer(staging.read_mapped(copy=False), STORAGE[tensor.dtype], flat.size)
+    mapped = cast(memoryview, staging.read_mapped(copy=False))
+    stored = np.frombuffer(mapped, STORAGE[tensor.dtype], flat.size)
     if flat.nbytes < 4 * _LARGE:
         flat[:] = stored
     else:  # the first touch of fresh pages is what costs, and threads share that out
         parts = np.array_split(flat, _THREADS), np.array_split(stored, _THREADS)
         list(_COPIERS.map(np.copyto, *parts, ["unsafe"] * _THREADS))
-    del stored
+    del stored  # unmapping fails while a view is alive
     staging.unmap()
     return result

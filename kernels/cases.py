@@ -1,12 +1,14 @@
 """Read a package's fixed correctness cases from its test.json. Opens no device."""
 
+# ruff: noqa: RUF012 - pydantic copies mutable defaults
+
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, StrictBool, StrictFloat, StrictInt
+from pydantic import AfterValidator, Field
 
 from .documents import Document, Model, read_document
 from .errors import PackageError
@@ -25,10 +27,16 @@ class KernelCase:
     expected: dict[str, np.ndarray] | None
 
 
+def _number(value: Any) -> Any:
+    if not isinstance(value, int | float) and value not in ("nan", "inf", "-inf"):
+        raise ValueError(f'{value!r} is not a number, true, false, "nan", "inf" or "-inf"')
+    return value
+
+
 class _Tensor(Model):
     dtype: Dtype
     shape: list[Annotated[int, Field(ge=0, lt=2**31)]] = Field(max_length=64)
-    data: list[StrictBool | StrictInt | StrictFloat | Literal["nan", "inf", "-inf"]]
+    data: list[Annotated[Any, AfterValidator(_number)]]
 
     def array(self) -> np.ndarray:
         if len(self.data) != math.prod(self.shape):

@@ -36,7 +36,7 @@ class IndexRange:
 
 def _bounds(source: str, shape: tuple[int, ...], scope: Scope) -> list[int]:
     value = scope(source)
-    bounds = value if isinstance(value, list) and (len(value),) == shape[-1:] else [value]
+    bounds: list = value if isinstance(value, list) and (len(value),) == shape[-1:] else [value]
     if not all(isinstance(bound, int) for bound in bounds):
         raise scope.fault(source, f"gives {value!r}, not a bound or one for each column")
     return bounds

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import wgpu
@@ -104,11 +105,16 @@ class Kernel:
 
 
 _OPENING = threading.Lock()
+_default_device = cache(Device.open)
+_wrappers: WeakValueDictionary[wgpu.GPUDevice, Device] = WeakValueDictionary()
 
 
-@cache
 def _shared_device(device: wgpu.GPUDevice | None) -> Device:
-    return Device.open() if device is None else Device(device)
+    """The same wrapper for all kernels on a device, so that they can exchange tensors."""
+    with _OPENING:
+        if device is None:
+            return _default_device()
+        return _wrappers.get(device) or _wrappers.setdefault(device, Device(device))
 
 
 def get_kernel(
@@ -132,6 +138,5 @@ def get_kernel(
         raise PackageError(f"no kernel package {name} at version {version}; there are: {known}")
     package = Package(found[name, version])
     if not isinstance(device, Device):
-        with _OPENING:
-            device = _shared_device(device)
+        device = _shared_device(device)
     return Kernel(package, device, tunables)

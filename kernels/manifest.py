@@ -1,5 +1,7 @@
 """The format of manifest.json and metadata.json. docs/kernel-packages.md explains each key."""
 
+# ruff: noqa: RUF012 - pydantic copies mutable defaults
+
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal

@@ -120,7 +120,9 @@ class Plan:
             and all(4 * scope.count(size) <= self._limit for size in variant.intermediates.values())
         ]
         if not correct:
-            raise UnsupportedCall(f"no {self._manifest.name} variant takes this call on this device")
+            raise UnsupportedCall(
+                f"no {self._manifest.name} variant takes this call on this device"
+            )
         correct.sort(key=lambda variant: (not all(map(scope, variant.prefer)), -variant.priority))
         return {variant.id: variant for variant in correct}
 

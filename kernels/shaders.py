@@ -95,7 +95,7 @@ class Shaders:
             if uniform not in step.uniforms and uniform not in self._manifest.derive:
                 cause = f"params.{uniform} is neither in `derive` nor among the pass's `uniforms`"
                 raise PackageError(f"{template.filename}: {cause}")
-        sources = {uniform: step.uniforms.get(uniform, uniform) for uniform in used}
+        sources = {uniform: uniform for uniform in used} | step.uniforms
         lists = [uniform for uniform in used if isinstance(scope(sources[uniform]), list)]
         scalars = [uniform for uniform in used if uniform not in lists]
 

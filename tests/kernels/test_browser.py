@@ -36,7 +36,9 @@ def calls(kernel):
     ]
     for case in read_cases(kernel.package.folder / "test.json"):
         for dtype in ("float32", "float16", "int8"):
-            inputs = case.inputs | {name: np.zeros(case.inputs[name].shape, dtype) for name in typed}
+            inputs = case.inputs | {
+                name: np.zeros(case.inputs[name].shape, dtype) for name in typed
+            }
             for choice in choices:
                 try:
                     yield kernel.bind(**inputs, **case.attributes | choice)

@@ -90,7 +90,8 @@ def test_any_test_file_is_read_or_refused(folder, content):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "value"), [("int8", 128), ("uint8", -1), ("int32", 1.5), ("bool", 2), ("float16", 1e6)]
+    ("dtype", "value"),
+    [("int8", 128), ("uint8", -1), ("int32", 1.5), ("bool", 2), ("float16", 1e6)],
 )
 def test_a_value_outside_its_type_is_not_bent_to_fit(tmp_path, dtype, value):
     case = {"name": "c", "inputs": {"data": {"dtype": dtype, "shape": [], "data": [value]}}}
