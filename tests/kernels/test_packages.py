@@ -41,7 +41,7 @@ def test_every_variant_gives_the_expected_values(folder, device):
 
 
 def test_an_edited_package_runs_before_its_digests_are_refreshed(own_package, device):
-    edit(own_package / "locate.wgsl.jinja", "return slot;", "return 0u;")
+    edit(own_package / "locate.wgsl.jinja", "position(indices[tuple], params.slots)", "0u")
     assert load(own_package, device)(**CALL)["output"].tolist() == [9, 2]
     assert refresh_digests(own_package)
     assert not refresh_digests(own_package)
