@@ -73,6 +73,11 @@ class WorkerProcess:
         self.take_log()
         return greeting
 
+    def set_timeout(self, seconds: float) -> None:
+        self._timeout = seconds
+        if self._channel:
+            self._channel.socket.settimeout(seconds)
+
     def send(self, verb: str, model: bytes, feeds: Feeds, variant: str | None) -> None:
         assert self._channel
         size = len(model) + sum(array.nbytes for array in feeds.values())

@@ -35,6 +35,10 @@ class Runner(ABC):
         """Return the code that a variant runs for a case, or "" if the executor gives none."""
 
     @abstractmethod
+    def set_timeout(self, seconds: float) -> None:
+        """Change how long each variant may take, from the next case on."""
+
+    @abstractmethod
     def restart(self) -> None:
         """Give the next case an executor with no state."""
 
@@ -114,6 +118,11 @@ class _Isolated(Runner):
         self._busy = False
         return source
 
+    def set_timeout(self, seconds: float) -> None:
+        if seconds != self._timeout:
+            self._timeout = seconds
+            self._worker.set_timeout(seconds)
+
     def restart(self) -> None:
         if self._busy:
             self._worker.stop(grace=0)
@@ -162,6 +171,9 @@ class _InProcess(Runner):
 
     def source(self, model: bytes, feeds: Feeds, variant: str) -> str:
         return source_of(self._started(), model, feeds, variant)
+
+    def set_timeout(self, seconds: float) -> None:
+        pass
 
     def restart(self) -> None:
         self.close()

@@ -33,7 +33,7 @@ class IndexRange:
 
 @dataclass(frozen=True)
 class Leeway:
-    """A second look at elements that differ from the oracle's. Each field has one entry for each."""
+    """A second look at the elements that differ from the oracle's, one entry for each."""
 
     right: np.ndarray | bool = False  # another answer that ONNX allows
     unspecified: np.ndarray | bool = False  # ONNX is silent, so a difference is an advisory

@@ -43,12 +43,7 @@ class Scatter(Operator):
 
     def most_hits(self, case: Case) -> int:
         """The largest number of updates that one element receives."""
-        if not case.inputs["updates"].size:
-            return 0
-        slots = self.slots(case).ravel()
-        if case.data.size > 16 * slots.size + 4096:  # a table of counts would be mostly zeros
-            return int(np.unique_counts(slots).counts.max())
-        return int(np.bincount(slots).max())
+        return most_repeats(self.slots(case).ravel()) if case.inputs["updates"].size else 0
 
     def meaningful(self, dtype: str, attributes: Mapping[str, Attribute]) -> bool:
         return attributes.get("reduction") not in _MEANINGLESS.get(family(dtype), ())
@@ -103,6 +98,13 @@ class Scatter(Operator):
         owners = positions[self.targets(case)]
         aimed = owners >= 0
         return owners[aimed], case.inputs["updates"].ravel()[aimed]
+
+
+def most_repeats(slots: np.ndarray) -> int:
+    """How often the commonest of some slots occurs."""
+    if slots.max() > 16 * slots.size + 4096:  # a table of counts would be mostly zeros
+        return int(np.unique_counts(slots).counts.max())
+    return int(np.bincount(slots).max())
 
 
 def _same(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from .case import Case
-from .dtypes import differences, dtype_name
+from .dtypes import differences, dtype_name, family
 
 # Elements reviewed at a time, which bounds the memory that a large, wholly wrong output takes.
 _REVIEW_CHUNK = 1 << 20
@@ -14,7 +14,7 @@ _REVIEW_CHUNK = 1 << 20
 
 @dataclass(frozen=True)
 class Verdict:
-    outcome: Literal["passed", "failed", "advisory"]
+    outcome: Literal["passed", "failed", "advisory", "unsupported"]
     kind: str = ""
     summary: str = ""
     rule: str = ""
@@ -31,6 +31,30 @@ def judge(case: Case, expected: np.ndarray, got: np.ndarray) -> Verdict:
     if verdict.outcome == "failed" and (forbidden := case.operator.forbidden(case)):
         return Verdict("advisory", verdict.kind, verdict.summary, forbidden, verdict.wrong)
     return verdict
+
+
+def has_one_answer(case: Case, expected: np.ndarray) -> bool:
+    """Whether every right output of a valid case equals `expected`, taking -0 for 0."""
+    if case.operator.forbidden(case):
+        return False
+    kind, flat = family(case.dtype), expected.ravel()
+    if not flat.size or kind in ("integer", "bool"):
+        return True
+    with np.errstate(all="ignore"):
+        rivals = [flat + "?"] if kind == "string" else _neighbours(flat)
+        for rival in rivals:
+            leeway = case.operator.leeway(case, np.arange(flat.size), flat, rival)
+            other = (rival != flat) & ((rival == rival) | (flat == flat))
+            if (other & (leeway.right | np.asarray(leeway.unspecified))).any():
+                return False
+    return True
+
+
+def _neighbours(values: np.ndarray) -> list[np.ndarray]:
+    """The next floats on either side, and what an overflow or a flush would give."""
+    bits = values.view(f"u{values.real.itemsize}")
+    near = [(bits + 1).view(values.dtype), (bits - 1).view(values.dtype)]
+    return near + [np.full_like(values, far) for far in (0, np.inf, -np.inf, np.nan)]
 
 
 def _compare(case: Case, expected: np.ndarray, got: np.ndarray) -> Verdict:

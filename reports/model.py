@@ -15,6 +15,8 @@ from pydantic import (
     model_validator,
 )
 
+from . import causes
+
 FORMAT_VERSION = 1
 MAX_REASONS = 12
 OTHER_REASONS = "other reasons"
@@ -278,6 +280,15 @@ class Report(BaseModel):
             if best is new:
                 taken.add(new.id)
             update: dict[str, Any] = {"count": new.count + (old.count if old else 0)}
+            if old and old.cause != new.cause:
+                cause = causes.union(old.cause, new.cause)
+                dtypes = cause.get("dtype")
+                update |= {
+                    "cause": cause,
+                    "depends": causes.sentence(cause),
+                    "also_fails_on": [d for d in dtypes or () if d != best.features.get("dtype")],
+                    "passes_on": [d for d in best.passes_on if dtypes and d not in dtypes],
+                }
             by_id[new.id] = best.model_copy(update=update)
         self.findings = sorted(by_id.values(), key=lambda f: (SEVERITIES.index(f.severity), f.id))
         return taken

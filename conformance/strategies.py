@@ -1,0 +1,76 @@
+"""Hypothesis strategies for valid ONNX cases. docs/strategies.md lists what can be pinned."""
+
+from typing import Any
+
+from hypothesis import strategies as st
+from hypothesis.errors import InvalidArgument
+
+from ..reference.case import Case
+from ..reference.contract import problem
+from . import features, indices, values
+from .draft import Draft, Wanted
+from .extents import TOTAL
+from .invalid import corruptions
+from .operators import SUBJECTS
+from .subject import Subject
+
+__all__ = ["cases", "invalid_cases"]
+
+
+def cases(op: str, **pins: Any) -> st.SearchStrategy[Case]:
+    """Valid cases of an operator, such as `cases("ScatterND", dtype="int8", duplicates=True)`.
+
+    A pin fixes a feature, and the rest are drawn. With `size="tuples", cliff=2**16` a case is
+    large. Cases shrink toward a few elements that count 1, 2, 3.
+    """
+    subject = _subject(op)
+    _check_pins(subject, pins)
+    return _cases(subject, pins)
+
+
+def invalid_cases(op: str) -> st.SearchStrategy[Case]:
+    """Cases that break one rule of ONNX, in the node, a shape or an index."""
+    subject = _subject(op)
+    valid = _cases(subject, {"dtype": "float32", "index_dtype": "int64", **subject.corruptible})
+    ways = st.sampled_from(list(corruptions(subject).values()))
+    return st.builds(lambda case, corrupt: corrupt(case), valid, ways)
+
+
+def draw_case(draw: st.DrawFn, subject: Subject, wanted: Wanted) -> Case:
+    """One case, with no check of the pins."""
+    return subject.draw(Draft(draw, subject, wanted))
+
+
+@st.composite
+def _cases(draw: st.DrawFn, subject: Subject, pins: Wanted) -> Case:
+    try:
+        case = draw_case(draw, subject, pins)
+    except (IndexError, ValueError) as error:
+        raise InvalidArgument(f"no {subject.name} case has all of {dict(pins)}") from error
+    if cause := problem(case):
+        raise InvalidArgument(f"no valid {subject.name} case has all of {dict(pins)}: {cause}")
+    return case
+
+
+def _subject(op: str) -> Subject:
+    if op not in SUBJECTS:
+        raise InvalidArgument(f"unknown operator {op!r}; known: {', '.join(SUBJECTS)}")
+    return SUBJECTS[op]
+
+
+def _check_pins(subject: Subject, pins: Wanted) -> None:
+    allowed = features.vocabulary() | dict.fromkeys((*subject.extents, "cliff"))
+    allowed |= {
+        "pattern": indices.PATTERNS,
+        "values": values.STYLES,
+        "size": (*subject.extents, TOTAL),
+    }
+    for name, value in pins.items():
+        if name not in allowed or name in features.VALUE_FLAGS:
+            raise InvalidArgument(f"{name!r} cannot be pinned; docs/strategies.md lists what can")
+        if (options := allowed[name]) and features.text(value) not in options:
+            raise InvalidArgument(f"{name}={value!r} is not one of: {', '.join(options)}")
+    if ("size" in pins) != ("cliff" in pins):
+        raise InvalidArgument("size and cliff go together, as in size='total', cliff=2**16")
+    if not subject.dtypes(pins) or not subject.modes(pins):
+        raise InvalidArgument(f"ONNX has no {subject.name} with all of {dict(pins)}")
