@@ -3,6 +3,9 @@
 import argparse
 import json
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -133,3 +136,12 @@ def test_the_built_in_cases_are_valid_onnx(folder):
             for name, recipe in case.inputs.items()
         }
         check(bench.as_case(folder.name.rpartition(".")[2], inputs, case.attributes))
+
+
+def test_the_docs_give_the_measured_figures():
+    root = Path(__file__).parents[2]
+    report = [sys.executable, root / "benchmarks/kernel_report.py", root / "docs/kernel-speed.json"]
+    tables = subprocess.check_output(report, encoding="utf-8").strip().split("\n\n")
+    page = (root / "docs/kernel-speed.md").read_text(encoding="utf-8")
+    assert len(tables) == 6
+    assert [table for table in tables if table not in page] == []

@@ -6,15 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opconform.conformance.commands.bench import as_case
-from opconform.kernels import Device, InvalidCall, get_kernel
+from opconform.kernels import InvalidCall, get_kernel
 from opconform.reference.oracle import expect
 
 seeded = settings(max_examples=60, deadline=None, derandomize=True, database=None)
-
-
-@pytest.fixture(scope="module")
-def device():
-    return Device.open(scrub=True)
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +74,10 @@ def test_every_variant_is_right_on_device_tensors(device, kernels, drawn):
 
 @pytest.mark.parametrize("width", [256, 768, 772, 2048])
 def test_wide_slices_are_gathered_stripe_by_stripe(kernels, width):
-    data, indices = np.arange(2 * 5 * width, dtype=np.int32).reshape(2, 5, width), [4, 0, 4]
+    data, indices = (
+        np.arange(2 * 5 * width, dtype=np.int32).reshape(2, 5, width),
+        [4, 0, 4, 1, 2, 0],
+    )
     output = kernels["Gather"](data=data, indices=np.array(indices), axis=1)["output"]
     np.testing.assert_array_equal(output, data[:, indices])
 
