@@ -49,7 +49,10 @@ class Example:
 
 def check(run: Run, example: Example) -> None:
     expected = example.expected
-    (got,) = run(example.model, example.feeds)
+    assert_close(run(example.model, example.feeds)[0], expected)
+
+
+def assert_close(got: np.ndarray, expected: np.ndarray) -> None:
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(got, expected, rtol=1e-3, atol=1e-7, strict=True)
 

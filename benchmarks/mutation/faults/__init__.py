@@ -5,8 +5,14 @@ In the tables, `k` is the kernel (see ../kernels.py) and each keyword names the 
 
 from typing import NamedTuple
 
+import numpy as np
+
+from opconform.reference.case import Case
+
+from ..kernels import KERNELS, NumPyExecutor
+from ..steps import Kernel
 from . import family, scatter_addressing, scatter_sizes, scatter_values, trilu
-from .fault import Fault, FaultyExecutor, Large
+from .fault import Fault, Large
 
 
 class Planted(NamedTuple):
@@ -17,9 +23,6 @@ class Planted(NamedTuple):
     @property
     def needs_size(self) -> bool:
         return isinstance(self.fault, Large)
-
-    def executor(self) -> FaultyExecutor:
-        return FaultyExecutor(self.op, self.fault)
 
 
 _TABLES = [
@@ -39,3 +42,23 @@ PLANTED = {
     for kind, faults in table.items()
     for name, fault in faults.items()
 }
+
+
+class Faulty(NumPyExecutor):
+    """The NumPy kernels with one fault, named as in `PLANTED`."""
+
+    def __init__(self, fault: str) -> None:
+        self._planted = PLANTED[fault]
+        super().__init__(**self._planted.fault.hooks)
+
+    def is_exposed(self, right: Kernel) -> bool:
+        """Whether the call that this unchanged kernel serves would take the faulty path."""
+        try:
+            with np.errstate(all="ignore"):
+                return right.case.op == self._planted.op and bool(self._planted.fault.when(right))
+        except (LookupError, ValueError):  # an invalid case, which the kernel refuses
+            return False
+
+    def kernel(self, case: Case) -> Kernel:
+        right = KERNELS[case.op](case, {}, {})
+        return super().kernel(case) if self.is_exposed(right) else right

@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 from opconform.executors.protocol import Broken
-from opconform.reference.case import Case
 
-from ..kernels import KERNELS, NumPyExecutor
-from ..steps import Hook, Kernel
+from ..steps import Hook
 
 WORKGROUPS = 65_535  # the most along one axis of a dispatch
 
@@ -23,16 +21,6 @@ class Fault:
 
 class Large(Fault):
     """Shows only past some size, so its case cannot shrink to a few elements."""
-
-
-class FaultyExecutor(NumPyExecutor):
-    def __init__(self, op: str, fault: Fault) -> None:
-        super().__init__(**fault.hooks)
-        self.op, self.fault = op, fault
-
-    def kernel(self, case: Case) -> Kernel:
-        right = KERNELS[case.op](case, {}, {})
-        return super().kernel(case) if case.op == self.op and self.fault.when(right) else right
 
 
 def of(*dtypes: str) -> Callable[[Any], bool]:
@@ -103,7 +91,7 @@ def reduces(k: Any) -> bool:
 
 
 def race(threads: int) -> Hook:
-    """Threads take equal blocks of the updates. In lockstep on one element, only one write stays."""
+    """Threads take equal blocks of updates in lockstep. Where two meet, one write is lost."""
 
     def hook(k: Any, live: np.ndarray) -> np.ndarray:
         block = k.targets.size // threads

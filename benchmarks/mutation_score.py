@@ -1,0 +1,172 @@
+"""Measure opconform beside ONNX's node tests and a stock Hypothesis suite.
+
+docs/mutation-score.md has the method and the results. Tables go to stdout, progress to stderr.
+"""
+
+import argparse
+import re
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from random import Random
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from correct import CORRECT
+from mutation import wgsl
+from mutation.faults import PLANTED
+from mutation.hunt import Catch, first_complaints, hunt
+from mutation.kernels import KERNELS
+from mutation.suites import SUITES, opconform
+
+from opconform.kernels.package import BUILT_IN
+from opconform.reference.dtypes import DTYPES
+
+SMALL = 16  # elements in a tensor, for a fault that needs no size
+# For each suite: the catches of each seed.
+Results = dict[str, list[dict[str, Catch]]]
+
+
+def planted(args: argparse.Namespace) -> None:
+    """Faults planted in NumPy kernels."""
+    names = [n for n, each in PLANTED.items() if each.op in args.op and re.search(args.only, n)]
+    results: Results = {title: [{} for _ in args.seeds] for title in args.suite}
+    for title, runs in results.items():
+        for seed, caught in zip(args.seeds, runs, strict=True):
+            shrink = SUITES[title] is opconform and seed == args.seeds[0]
+            for op in args.op:
+                if faults := [name for name in names if PLANTED[name].op == op]:
+                    caught |= hunt(SUITES[title], op, seed, faults, shrink=shrink)
+            print(f"{title}, seed {seed}: {len(caught)} of {len(names)}", file=sys.stderr)
+    for field in ("op", "kind"):
+        groups: dict[str, list[str]] = {}
+        for name in names:
+            groups.setdefault(getattr(PLANTED[name], field), []).append(name)
+        _shares(field, groups | {"all": names}, results)
+    _first_catches(names, results)
+    if runs := results.get("opconform"):
+        misses = Counter(name for name in names for caught in runs if name not in caught)
+        _table(["survivor", "seeds"], misses.items())
+        sizes = {name: catch.shrunk for name, catch in runs[0].items() if catch.shrunk is not None}
+        large = {name: size for name, size in sizes.items() if size > SMALL}
+        print(f"{len(sizes) - len(large)} of {len(sizes)} shrink to {SMALL} elements or fewer.\n")
+        _table(["larger", "elements"], large.items())
+
+
+def alarms(args: argparse.Namespace) -> None:
+    """False alarms on executors that are right."""
+    ours = partial(opconform, dtypes=tuple(args.dtype), without=args.without)
+    failed: Counter[tuple[str, str]] = Counter()
+    for seed in args.seeds:
+        for title in args.suite:
+            suite, found = (SUITES | {"opconform": ours})[title], {}
+            for op in args.op:
+                found |= first_complaints(suite, op, seed, CORRECT)
+            failed.update((name, title) for name in found)
+            complaints = {name: " ".join(c.complaint.split())[:120] for name, c in found.items()}
+            print(f"{title}, seed {seed}: {complaints}", file=sys.stderr)
+    rows = ([name, *(failed[name, title] for title in args.suite)] for name in CORRECT)
+    _table([f"failing seeds of {len(args.seeds)}", *args.suite], rows)
+
+
+def mutants(args: argparse.Namespace) -> None:
+    """A seeded sample of automatic mutations of the kernels' WGSL."""
+    with TemporaryDirectory() as scratch:
+        packages = shutil.copytree(args.packages, Path(scratch).resolve() / "packages")
+        everything = list(wgsl.mutations(packages))
+        sample = {m.describe(packages): m for m in wgsl.sample(everything, args.sample, Random(0))}
+        sample = {name: each for name, each in sample.items() if re.search(args.only, name)}
+        results: Results = {title: [{} for _ in args.seeds] for title in args.suite}
+        tried, reached = set(), set()
+        for op in args.op:  # a shared template is tested through the first operator that has it
+            own = wgsl.templates_of(packages / f"ai.onnx.{op}")
+            names = [n for n, m in sample.items() if packages / m.file in own and n not in tried]
+            executors = {
+                name: wgsl.Mutant(packages, sample[name], Path(scratch, op, str(number)))
+                for number, name in enumerate(names)
+            }
+            for title, runs in results.items():
+                for seed, caught in zip(args.seeds, runs, strict=True):
+                    caught |= first_complaints(SUITES[title], op, seed, executors)
+                    print(f"{title}, seed {seed}, {op}: {len(caught)} so far", file=sys.stderr)
+            tried.update(names)
+            reached.update(name for name in names if executors[name].reached)
+    first = results[args.suite[0]][0]
+    broken = {name for name, catch in first.items() if "PackageError" in catch.complaint}
+    names = sorted(tried - broken)
+    print(f"{len(tried)} of {len(everything)} mutations, of which {len(broken)} do not compile.\n")
+    kinds = {m.kind: [n for n in names if sample[n].kind == m.kind] for m in sample.values()}
+    _shares(
+        "kind", {kind: group for kind, group in kinds.items() if group} | {"all": names}, results
+    )
+    _first_catches(names, results)
+    _table(["survivor", "run"], ((name, name in reached) for name in names if name not in first))
+
+
+def _shares(heading: str, groups: dict[str, list[str]], results: Results) -> None:
+    def share(names: list[str], runs: list[dict[str, Catch]]) -> str:
+        counts = [sum(name in caught for name in names) for caught in runs]
+        span = f"{min(counts)}" + f"-{max(counts)}" * (min(counts) < max(counts))
+        return f"{sum(counts) / len(counts) / len(names):.1%} ({span})"
+
+    rows = (
+        [group, len(names), *(share(names, runs) for runs in results.values())]
+        for group, names in groups.items()
+    )
+    _table([heading, "faults", *results], rows)
+
+
+def _first_catches(names: Sequence[str], results: Results) -> None:
+    """Suites that catch different faults compare fairly only on those that both catch."""
+    (title, ours), rows = next(iter(results.items())), []
+    for other, theirs in results.items():
+        pairs = [
+            (mine[name], yours[name])
+            for mine, yours in zip(ours, theirs, strict=True)
+            for name in names
+            if name in mine and name in yours
+        ]
+        if pairs:
+            rows.append(
+                [other, len(pairs), *map(_effort, reversed(list(zip(*pairs, strict=True))))]
+            )
+    _table(["first catch: median (slowest)", "catches", "own", f"{title} on the same"], rows)
+
+
+def _effort(catches: Sequence[Catch]) -> str:
+    cases, seconds = [c.cases for c in catches], [c.seconds for c in catches]
+    return (
+        f"{median(cases):,.0f} ({max(cases):,}) cases, {median(seconds):.2f} ({max(seconds):.1f}) s"
+    )
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands, parsers = parser.add_subparsers(required=True), {}
+    for command, seeds in ((planted, 5), (alarms, 20), (mutants, 1)):
+        own = parsers[command] = commands.add_parser(command.__name__, help=command.__doc__)
+        own.set_defaults(command=command)
+        own.add_argument("--seeds", nargs="+", type=int, default=range(seeds))
+        own.add_argument("--op", nargs="+", choices=KERNELS, default=list(KERNELS))
+        own.add_argument("--suite", nargs="+", choices=SUITES, default=list(SUITES))
+        if command is not alarms:
+            own.add_argument("--only", default="", metavar="REGEX", help="select faults by name")
+    parsers[alarms].add_argument("--dtype", nargs="+", choices=DTYPES, default=list(DTYPES))
+    parsers[alarms].add_argument("--without", nargs="+", default=[], help="groups of jobs to skip")
+    parsers[mutants].add_argument("--packages", type=Path, default=BUILT_IN)
+    parsers[mutants].add_argument("--sample", type=int, default=60)
+    args = parser.parse_args(arguments)
+    args.command(args)
+
+
+if __name__ == "__main__":
+    main()
