@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -22,6 +23,9 @@ MEMORY_PER_CASE_BYTE = 8
 START_SECONDS = 120.0
 EXIT_SECONDS = 3.0
 LOG_TAIL_BYTES = 4000
+_LOG_WINDOW_BYTES = 1 << 16
+# Rust follows the reason for an abort with a dump of the stack that would fill the tail.
+_RUST_STACK = re.compile(rb"stack backtrace:\n( +\d+: +0x.*\n( +at .*\n)?)+")
 
 
 class WorkerProcess:
@@ -108,9 +112,9 @@ class WorkerProcess:
         size = os.lseek(descriptor, 0, os.SEEK_END)
         if not size:
             return ""
-        tail = os.pread(descriptor, LOG_TAIL_BYTES, max(0, size - LOG_TAIL_BYTES))
+        tail = os.pread(descriptor, _LOG_WINDOW_BYTES, max(0, size - _LOG_WINDOW_BYTES))
         os.ftruncate(descriptor, 0)
-        return tail.decode(errors="replace")
+        return _RUST_STACK.sub(b"", tail)[-LOG_TAIL_BYTES:].decode(errors="replace")
 
     def close(self) -> None:
         if self._channel:
