@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from . import coverage, wording
@@ -45,14 +46,16 @@ class Comparison:
             for name in names
         }
 
-    @property
+    @cached_property
     def sections(self) -> dict[str, list[Row]]:
-        found = {f.id: (f, report) for report in self.reports for f in report.findings}
-        rows = [
-            Row(finding, [_state(finding, source, report) for report in self.reports])
-            for finding, source in found.values()
-        ]
-        rows.sort(key=lambda row: (SEVERITIES.index(row.finding.severity), row.finding.id))
+        rows: list[Row] = []
+        for source in reversed(self.reports):
+            rows += [
+                Row(finding, [_state(finding, source, report) for report in self.reports])
+                for finding in source.findings
+                if not any(_share_cause(finding, row.finding) for row in rows)
+            ]
+        rows.sort(key=lambda row: row.finding.urgency)
         if not self.is_before_and_after:
             return {"Findings": rows} if rows else {}
         groups = {name: [row for row in rows if _change(row) == name] for name in CHANGES}
@@ -87,14 +90,25 @@ class Comparison:
 def _change(row: Row) -> str:
     before, after = row.states
     if after in SEVERITIES:
-        return "Still there" if before in SEVERITIES else "Broke"
+        is_worse = before not in SEVERITIES or (before, after) == ("advisory", "failed")
+        return "Broke" if is_worse else "Still there"
     return "Fixed" if after == "passed" else "Not checked again"
+
+
+def _share_cause(a: Finding, b: Finding) -> bool:
+    """Another seed may word a cause, and so its id, differently. Then each explains the other."""
+    return a.id == b.id or (_explains(a, b) and _explains(b, a))
+
+
+def _explains(finding: Finding, other: Finding) -> bool:
+    cause = finding.cause.items()
+    return bool(cause) and all(other.features.get(key) in values for key, values in cause)
 
 
 def _state(finding: Finding, source: Report, report: Report) -> str:
     """A finding that is absent has passed only if the report looked where it showed."""
-    for other in report.findings:
-        if other.id == finding.id:
+    for other in sorted(report.findings, key=lambda other: other.id != finding.id):
+        if _share_cause(finding, other):
             return other.severity
     result = report.operators.get(finding.op)
     if result is None:

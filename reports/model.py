@@ -217,6 +217,15 @@ class Finding(BaseModel):
     view: View = View()
 
     @property
+    def is_on_invalid_case(self) -> bool:
+        return "invalid" in self.features
+
+    @property
+    def urgency(self) -> tuple[int, bool, int, str]:
+        """Orders a report: worst first, then valid cases, then what explains the most."""
+        return SEVERITIES.index(self.severity), self.is_on_invalid_case, -self.count, self.id
+
+    @property
     def precedence(self) -> tuple[int, int, str]:
         """Orders the findings of one id, best witness first, whatever order they arrived in."""
         return SEVERITIES.index(self.severity), self.view.size, self.view.model_dump_json()
@@ -290,7 +299,7 @@ class Report(BaseModel):
                     "passes_on": [d for d in best.passes_on if dtypes and d not in dtypes],
                 }
             by_id[new.id] = best.model_copy(update=update)
-        self.findings = sorted(by_id.values(), key=lambda f: (SEVERITIES.index(f.severity), f.id))
+        self.findings = sorted(by_id.values(), key=lambda finding: finding.urgency)
         return taken
 
     @property

@@ -7,7 +7,7 @@ from . import coverage, wording
 from .model import Finding, Report, Run, Table, Tally
 from .wording import counted, listed, one_line, printable
 
-MAX_CASES, MAX_LISTED, MAX_GAPS, STDERR_LINES = 5, 20, 6, 4
+MAX_CASES, MAX_LISTED, MAX_GAPS = 5, 20, 6
 # With more operators than this, a grid for each would push the findings off the screen.
 MAX_GRIDS = 2
 MARKS = {"failed": "FAIL", "advisory": "adv", "known": "known"}
@@ -27,7 +27,7 @@ def finding_text(finding: Finding, run: Run, report_dir: Path, *, full: bool = F
         lines += [f"{label}: {fact}" for label, fact in facts.items() if fact]
         lines.append(f"explains {counted(finding.count, 'case')}")
     else:
-        stderr = [one_line(line, 160) for line in stderr[-STDERR_LINES:]]
+        stderr = _gist(stderr)
     lines += [f"stderr: {line}" for line in stderr if line]
     lines.append(wording.replay_command(finding, report_dir))
     label = "" if finding.severity == "failed" else f"[{finding.severity}] "
@@ -88,6 +88,12 @@ def _joined(lines: Iterable[str]) -> str:
     return printable("\n".join(lines))
 
 
+def _gist(stderr: list[str]) -> list[str]:
+    """The start and the end, without stack frames, which most languages indent."""
+    lines = [one_line(line, 160) for line in stderr if line[:1].strip()]
+    return lines if len(lines) <= 4 else [*lines[:2], "…", lines[-1]]
+
+
 def _run_lines(run: Run) -> list[str]:
     device = f" on {one_line(run.device)}" if run.device else ""
     return [f"{one_line(run.title)}{device}; effort {run.effort}, seed {run.seed}"]
@@ -136,7 +142,7 @@ def gap_lines(report: Report) -> list[str]:
 
 
 def _list_lines(findings: Sequence[Finding], limit: int) -> list[str]:
-    rows = [[f.severity, f.id, one_line(f.summary, 60)] for f in findings[:limit]]
+    rows = [[f.severity, f.id, one_line(f.summary, 70)] for f in findings[:limit]]
     more = [f"and {len(findings) - limit:,} more"] if len(findings) > limit else []
     return [*aligned(rows, left=3), *more, "opconform show ID prints a case."] if rows else []
 

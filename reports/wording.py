@@ -25,8 +25,10 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 200) -> str:
+    """Leave out the middle of a long text, since an error often ends with its cause."""
     text = printable(" ".join(text.split()))
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+    half = (limit - 3) // 2
+    return text if len(text) <= limit else f"{text[:half]} … {text[-half:]}"
 
 
 def counted(n: int, one: str, many: str = "") -> str:
@@ -122,6 +124,7 @@ def remarks(finding: Finding, gap: str = "; ") -> list[str]:
     """What is known about a finding beyond its case, a line each."""
     lists = {"also fails on": finding.also_fails_on, "passes on": finding.passes_on}
     lines = [
+        "the case is invalid: a clean refusal is expected" if finding.is_on_invalid_case else "",
         finding.depends,
         *finding.notes,
         gap.join(f"{label}: {', '.join(values)}" for label, values in lists.items() if values),

@@ -86,6 +86,10 @@ def test_repro_wants_an_invalid_case_refused(build, written, body, status):
     assert check(written(evidence, body, kind="accepted-invalid"))[0] == status
 
 
+def test_repro_does_not_call_a_fault_gone_that_it_cannot_judge(build, written):
+    assert check(written(Evidence([build.case()]), "return [data]", kind="broken-law"))[0] == 2
+
+
 def test_repro_repeats_a_race_and_watches_every_judged_element(build, written):
     body = "right[1] = len(calls) == 7; return [right]"
     evidence = build.evidence(repeats=9, judged=np.ones(2, bool))

@@ -23,7 +23,7 @@ def test_merge_sums_shards_and_keeps_the_smaller_bundle(build, stored, command, 
     assert command("merge", two, one / "report.json", "--report", tmp_path / "all")[0] == 1
     merged = read_report(tmp_path / "all")
     assert merged.total == read_report(one).total + read_report(two).total
-    assert [(each.id, each.count) for each in merged.findings] == [("other", 1), ("wrap", 2)]
+    assert [(each.id, each.count) for each in merged.findings] == [("wrap", 2), ("other", 1)]
     assert read_record(tmp_path / "all/failures/wrap").finding.view == build.finding().view
     assert (merged.run.shard, merged.run.unused_rules) == (None, ["b"])
     assert "other has no bundle" in merged.run.notes[0]
@@ -79,6 +79,17 @@ def test_a_finding_that_was_not_checked_is_not_fixed(
     after.operators["ScatterND"].tables[0].cells["int8|add"] = tally
     text = command("compare", stored("a", build.finding()), build.store(after, tmp_path / "b"))[1]
     assert f"Not checked again: wrap failed {state}" in " ".join(text.split())
+
+
+def test_one_cause_under_two_ids_is_one_finding(build, stored, command):
+    def finding(id, *dtypes):
+        return build.finding(id, features={"dtype": dtypes[0]}, cause={"dtype": list(dtypes)})
+
+    before = stored("a", finding("narrow", "int8", "int16"))
+    same = stored("b", finding("wide", "int16", "int8", "uint8"))
+    other = stored("c", finding("float", "float16"))
+    assert command("compare", before, same)[1].endswith("\n1 still there\n")
+    assert command("compare", before, other)[1].endswith("\n1 broke, 1 fixed\n")
 
 
 def test_compare_puts_executors_side_by_side(build, stored, command):

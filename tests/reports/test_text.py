@@ -126,6 +126,13 @@ def test_summary_stays_short_and_prints_no_case_twice(build):
     assert "acme 1.2 does not conform: 100 failures" in text
 
 
+def test_stack_frames_wait_for_show(build):
+    finding = build.finding(stderr="panicked: index -1\n" + "   0: frame\n" * 40 + "aborting")
+    short, full = (finding_text(finding, build.run(), Path(), full=full) for full in (False, True))
+    assert "  stderr: panicked: index -1\n  stderr: aborting\n" in short
+    assert full.count("frame") == 40
+
+
 def test_an_executor_cannot_steer_the_terminal(build):
     finding = build.finding(summary=build.hostile, stderr=build.hostile + "\udcff")
     report = build.report(finding, name=build.hostile, notes=[build.hostile])
