@@ -20,6 +20,8 @@ __all__ = ["Bundle", "bundle_files", "case_files", "find_bundles", "read_bundle"
 
 # Protobuf's own limit, less room for a tensor's header.
 MAX_FILE_BYTES = (2 << 30) - (1 << 20)
+# A runtime's other threads may crash only after the call that doomed them has returned.
+CRASH_REPEATS = 20
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def bundle_files(finding: Finding, evidence: Evidence, run: Run) -> dict[str, by
         run=run,
         story=wording.printable("\n".join(story)).split("\n"),
         before=before,
-        repeats=evidence.repeats,
+        repeats=max(evidence.repeats, CRASH_REPEATS if finding.kind == "crash" else 1),
         may_refuse=finding.kind != "error" and (evidence.expected is None or evidence.may_refuse),
         folder=str(Path.cwd()),
     ).encode()

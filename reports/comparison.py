@@ -110,27 +110,32 @@ def _state(finding: Finding, source: Report, report: Report) -> str:
     for other in sorted(report.findings, key=lambda other: other.id != finding.id):
         if _share_cause(finding, other):
             return other.severity
-    result = report.operators.get(finding.op)
-    if result is None:
+    if finding.op not in report.operators:
         return "not reached"
     cells = _cells(report, finding.op)
-    places = [
-        at for at, tally in _cells(source, finding.op).items() if finding.id in tally.findings
-    ]
-    tallies = [cells.get(at, Tally()) for at in places]
-    if not places and report.run.complete and not (report.run.filtered or report.run.shard):
-        tallies = [result.total]
-    unjudged = {tally.status for tally in tallies if not tally.compared}
-    if unjudged or not tallies:
-        return "unsupported" if unjudged == {"unsupported"} else "not reached"
+    showed = {
+        at: cells.get(at, Tally())
+        for at, tally in _cells(source, finding.op).items()
+        if finding.id in tally.findings
+    }
+    if not showed and report.run.complete and not (report.run.filtered or report.run.shard):
+        showed = {frozenset(): report.operators[finding.op].total}
+    if not showed or not all(tally.counts for tally in showed.values()):
+        return "not reached"
+    # A fault of any dtype also showed in dtypes that this executor may lack: ask about its case.
+    own = [tally for at, tally in showed.items() if at <= finding.features.items()]
+    tallies = own or list(showed.values())
+    if not all(tally.compared for tally in tallies):
+        return "unsupported"
     # Another fault can hide this one by failing the same cases first.
     return "passed" if all(tally.passed for tally in tallies) else "hidden"
 
 
-def _cells(report: Report, op: str) -> dict[tuple[str, str], Tally]:
+def _cells(report: Report, op: str) -> dict[frozenset[tuple[str, str]], Tally]:
+    """Each bin, by its axes and their values."""
     tables = report.operators[op].tables if op in report.operators else []
     return {
-        (table.name, key): tally
+        frozenset(zip(table.axes, table.coordinates(key), strict=True)): tally
         for table in tables
         if table.name != coverage.VARIANTS
         for key, tally in table.cells.items()

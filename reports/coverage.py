@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 from .model import OperatorResult, Status, Table, Tally
 
@@ -20,6 +21,21 @@ class Grid:
         """The second axis's values, with the number of columns under each."""
         return Counter(column[0] for column in self.columns if column)
 
+    def folded(self, width: int) -> list["Grid"]:
+        """Cut between groups into grids of about `width` columns, so that none scrolls away."""
+        cuts, end = [0], 0
+        for span in self.groups.values():
+            if end > cuts[-1] and end + span - cuts[-1] > width:
+                cuts.append(end)
+            end += span
+        return [
+            Grid(
+                self.columns[a:b],
+                {name: row[a:b] for name, row in self.rows.items() if any(row[a:b])},
+            )
+            for a, b in pairwise([*cuts, len(self.columns)])
+        ]
+
 
 def grid_of(table: Table, depth: int = 3) -> Grid:
     """Lay out the first `depth` axes, summing over the rest."""
@@ -36,7 +52,11 @@ def grid_of(table: Table, depth: int = 3) -> Grid:
 
 
 def _in_order(values: list[str]) -> dict[str, int]:
-    return {value: place for place, value in enumerate(dict.fromkeys(values))}
+    """The plan's order, but numbers ascend: a plan lists its plainest value first."""
+    distinct = list(dict.fromkeys(values))
+    if all(value.isdecimal() for value in distinct):
+        distinct.sort(key=lambda value: (len(value), value))
+    return {value: place for place, value in enumerate(distinct)}
 
 
 def bins(result: OperatorResult, *, variants: bool = False) -> Counter[Status]:

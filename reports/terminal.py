@@ -10,6 +10,7 @@ from .wording import counted, listed, one_line, printable
 MAX_CASES, MAX_LISTED, MAX_GAPS = 5, 20, 6
 # With more operators than this, a grid for each would push the findings off the screen.
 MAX_GRIDS = 2
+GRID_COLUMNS = 12
 MARKS = {"failed": "FAIL", "advisory": "adv", "known": "known"}
 
 
@@ -29,7 +30,7 @@ def finding_text(finding: Finding, run: Run, report_dir: Path, *, full: bool = F
     else:
         stderr = _gist(stderr)
     lines += [f"stderr: {line}" for line in stderr if line]
-    lines.append(wording.replay_command(finding, report_dir))
+    lines.append(wording.replay_command(finding, run, report_dir))
     label = "" if finding.severity == "failed" else f"[{finding.severity}] "
     return _joined([label + wording.headline(finding, run), *(f"  {line}" for line in lines)])
 
@@ -115,14 +116,13 @@ def _grid_lines(op: str, table: Table, depth: int) -> list[str]:
         for name, row in grid.rows.items()
         if all(tally.status == "unsupported" for tally in row if tally)
     ]
-    header = [
-        ["", *(column[level] for column in grid.columns)]
-        for level in range(min(depth, len(table.axes)) - 1)
-    ]
-    rows = [
-        [name, *map(_cell_text, row)] for name, row in grid.rows.items() if name not in declined
-    ]
-    lines = aligned(header + rows) if rows else []
+    lines = []
+    for part in grid.folded(GRID_COLUMNS):
+        rows = [
+            [name, *map(_cell_text, row)] for name, row in part.rows.items() if name not in declined
+        ]
+        header = [["", *level] for level in zip(*part.columns, strict=True)]
+        lines += aligned(header + rows) if rows else []
     if declined:
         lines.append(f"unsupported: {', '.join(declined)}")
     return [f"{op}: cases by {' and '.join(table.axes[:depth])}", *(f"  {line}" for line in lines)]

@@ -113,11 +113,17 @@ def repeat_command(run: Run) -> str:
     return run.command + shard if run.command else ""
 
 
-def replay_command(finding: Finding, report_dir: Path) -> str:
+def replay_command(finding: Finding, run: Run, report_dir: Path) -> str:
     folder = (report_dir / "failures" / finding.id).absolute()
     if folder.is_relative_to(Path.cwd()):
         folder = folder.relative_to(Path.cwd())
-    return f"opconform replay {shlex.quote(str(folder))}"
+    words = ["opconform", "replay", str(folder)]
+    # A spec or an option can name a program, so `replay` takes neither from a bundle.
+    if ":" in run.executor or run.options:
+        words += ["--executor", run.executor]
+    for key, value in run.options.items():
+        words += ["--executor-option", f"{key}={value}"]
+    return shlex.join(words)
 
 
 def remarks(finding: Finding, gap: str = "; ") -> list[str]:

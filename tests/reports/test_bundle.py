@@ -90,6 +90,11 @@ def test_repro_does_not_call_a_fault_gone_that_it_cannot_judge(build, written):
     assert check(written(Evidence([build.case()]), "return [data]", kind="broken-law"))[0] == 2
 
 
+def test_repro_waits_for_a_crash_that_comes_after_a_refusal(build, written):
+    body = "data[0] -= len(calls) == 9; raise NotImplementedError"
+    assert "run 9 of 20" in check(written(build.evidence(), body, kind="crash"))[1]
+
+
 def test_repro_repeats_a_race_and_watches_every_judged_element(build, written):
     body = "right[1] = len(calls) == 7; return [right]"
     evidence = build.evidence(repeats=9, judged=np.ones(2, bool))

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 from opconform.reference.case import Case
+from opconform.reports.coverage import grid_of
 from opconform.reports.evidence import Evidence, view_of
-from opconform.reports.model import MAX_REASONS, OperatorResult, Report
+from opconform.reports.model import MAX_REASONS, OperatorResult, Report, Table, Tally
 from opconform.reports.terminal import coverage_text, finding_text, summary_text
 from opconform.reports.wording import case_lines
 
@@ -29,7 +30,7 @@ def test_a_failure_needs_no_second_look(build):
         "  got      [ 127, 0]",
         "             ^^^",
         "  also fails on: int16    passes on: int32, uint32",
-        "  opconform replay 'my report/failures/wrap'",
+        "  opconform replay 'my report/failures/wrap' --executor acme.py:run",
     ]
 
 
@@ -117,12 +118,29 @@ def test_summary_tells_a_gap_from_an_unsupported_bin(build):
     assert "4 unsupported: no strings" in coverage_text(report)
 
 
+@settings(derandomize=True, deadline=None)
+@given(
+    st.sets(st.tuples(*[st.integers(0, 11)] * 3), min_size=1), st.integers(1, 3), st.integers(1, 9)
+)
+def test_a_folded_grid_shows_each_bin_once_under_its_labels(keys, axes, width):
+    cells = {"|".join(map(str, key[:axes])): Tally(passed=n) for n, key in enumerate(keys)}
+    table = Table(name="t", axes=["a", "b", "c"][:axes], cells=cells)
+    shown = [
+        ("|".join([name, *column]), tally)
+        for grid in grid_of(table).folded(width)
+        for name, row in grid.rows.items()
+        for column, tally in zip(grid.columns, row, strict=True)
+        if tally
+    ]
+    assert len(shown) == len(cells) and dict(shown) == cells
+
+
 def test_summary_stays_short_and_prints_no_case_twice(build):
     report = build.report(*(build.finding(f"f{n}") for n in range(100)))
     report.operators |= {f"Op{n}": report.operators["ScatterND"] for n in range(6)}
     text = summary_text(report, Path("out"))
     assert len(text.splitlines()) < 100
-    assert text.count("failures/f0\n") == 1
+    assert text.count("failures/f0 ") == 1
     assert "acme 1.2 does not conform: 100 failures" in text
 
 
