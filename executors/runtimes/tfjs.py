@@ -90,9 +90,9 @@ class TensorFlowJs:
     ) -> None:
         for array in (data, updates):
             if array.dtype.name not in DTYPES:
-                raise NotImplementedError(f"its scatter shaders take no {array.dtype}")
+                raise NotImplementedError(f"its scatter shaders take only {', '.join(DTYPES)}")
         if reduction != "none" and (reduction != "add" or data.dtype == bool):
-            raise NotImplementedError(f"it has no scatter with reduction={reduction} on this type")
+            raise NotImplementedError("its scatters only overwrite, or add numbers")
         if indices.ndim and not 1 <= indices.shape[-1] <= MAX_DEPTH:
             raise NotImplementedError(f"its index tuples have 1 to {MAX_DEPTH} coordinates")
         if indices.dtype.kind != "i" or np.any(indices != indices.astype(np.int32)):
@@ -105,7 +105,8 @@ class TensorFlowJs:
             result = self.page.evaluate(CALL, [name, [_encode(arg) for arg in args]])
         except Error as error:
             self.check_alive()
-            raise RuntimeError(error.message.partition("\n")[0]) from None
+            message = error.message.removeprefix("Page.evaluate: ")
+            raise RuntimeError(message.partition("\n")[0]) from None
         self.check_alive()
         flat = np.frombuffer(base64.b64decode(result["base64"]), result["dtype"])
         return flat.reshape(result["shape"])

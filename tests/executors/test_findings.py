@@ -1,0 +1,56 @@
+"""The suite on real executors, from outside the checkout."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from opconform.reports.bundle import read_bundle
+from opconform.reports.store import bundle_folder, read_report
+
+pytestmark = pytest.mark.usefixtures("runtimes")
+
+
+def run_suite(folder, executor, *options):
+    command = [Path(sys.executable).with_name("opconform"), "run", "--executor", executor]
+    done = subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True)
+    assert done.returncode in (0, 1), done.stdout + done.stderr
+    report = read_report(folder / "conformance-report")
+    assert report.run.complete
+    assert report.exit_status == done.returncode
+    return report
+
+
+@pytest.mark.parametrize(
+    ("executor", "kind", "stderr"),
+    [("tract", "crash", "panicked"), ("tfjs-webgl", "wrong-values", "")],
+)
+def test_a_mishandled_negative_index_is_found_and_shrunk(tmp_path, executor, kind, stderr):
+    filters = ["--op", "ScatterND", "--dtype", "int32", "-k", "test_matches_reference and add"]
+    report = run_suite(tmp_path, executor, "--effort", "quick", *filters)
+    finding = next(f for f in report.findings if f.kind == kind and "negative index" in f.depends)
+    assert stderr in finding.stderr
+    bundle = bundle_folder(tmp_path / "conformance-report", finding.id)
+    (case,) = read_bundle(bundle).cases
+    assert case.size <= 4
+    assert np.any(case.inputs["indices"] < 0)
+    repro = subprocess.run([sys.executable, bundle / "repro.py"], capture_output=True, text=True)
+    assert repro.returncode == 1
+    assert "The fault is there" in repro.stdout + repro.stderr
+
+
+def test_the_ten_line_executor_of_the_docs_conforms(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/executors.md").read_text(encoding="utf-8")
+    (source,) = re.findall(r'title="mine.py"\n(.*?)```', page, re.DOTALL)
+    assert len(source.splitlines()) <= 10
+    (tmp_path / "mine.py").write_text(source)
+    report = run_suite(tmp_path, "mine.py:run", "--op", "Gather", "--effort", "quick")
+    assert report.verdict == "conforms"
+
+
+def test_the_c_example_conforms(tmp_path, c_example):
+    report = run_suite(tmp_path, c_example, "--op", "Trilu", "--effort", "quick")
+    assert report.verdict == "conforms"
