@@ -54,4 +54,6 @@ def _term(name: str, values: Sequence[str]) -> str:
         numbers = sorted(map(int, values))
         if numbers[-1] - numbers[0] < len(numbers):
             return f"{name} {numbers[0]} to {numbers[-1]}"
+    if name == "dtype" and len(values) > 5:
+        return f"one of {len(values)} dtypes"
     return f"{name} {' or '.join(values)}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from . import coverage, wording
+from . import causes, coverage, wording
 from .model import SEVERITIES, Finding, Report, Tally
 from .terminal import aligned
 
@@ -101,8 +101,7 @@ def _share_cause(a: Finding, b: Finding) -> bool:
 
 
 def _explains(finding: Finding, other: Finding) -> bool:
-    cause = finding.cause.items()
-    return bool(cause) and all(other.features.get(key) in values for key, values in cause)
+    return bool(finding.cause) and causes.covers(finding.cause, other.features)
 
 
 def _state(finding: Finding, source: Report, report: Report) -> str:

@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
 
+from .causes import covers
 from .files import FileError, check_version, first_error, read_text
 from .model import FORMAT_VERSION, Finding, Report
 from .wording import listed, one_line
@@ -37,7 +38,7 @@ class Rule:
         return self.number
 
     def matches(self, features: Features) -> bool:
-        return all(features.get(key) in values for key, values in self.conditions.items())
+        return covers(self.conditions, features)
 
     def may_match(self, features: Features) -> bool:
         """Whether a failure with these features, and any others, could match."""

@@ -130,6 +130,8 @@ def _grid_lines(op: str, table: Table, depth: int) -> list[str]:
 
 def gap_lines(report: Report) -> list[str]:
     """Name the bins that no case reached."""
+    if report.run.shard:
+        return ["Other shards fill the remaining bins; opconform merge names any gap."]
     lines = [
         f"not reached: {op} {table}: {listed(keys, 4)}"
         for op, result in report.operators.items()

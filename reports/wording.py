@@ -133,7 +133,7 @@ def remarks(finding: Finding, gap: str = "; ") -> list[str]:
         "the case is invalid: a clean refusal is expected" if finding.is_on_invalid_case else "",
         finding.depends,
         *finding.notes,
-        gap.join(f"{label}: {', '.join(values)}" for label, values in lists.items() if values),
+        gap.join(f"{label}: {listed(values, 8)}" for label, values in lists.items() if values),
         finding.variant and f"kernel variant: {finding.variant}",
         finding.reason and f"known: {finding.reason}",
     ]

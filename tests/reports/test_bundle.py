@@ -90,8 +90,8 @@ def test_repro_does_not_call_a_fault_gone_that_it_cannot_judge(build, written):
     assert check(written(Evidence([build.case()]), "return [data]", kind="broken-law"))[0] == 2
 
 
-def test_repro_waits_for_a_crash_that_comes_after_a_refusal(build, written):
-    body = "data[0] -= len(calls) == 9; raise NotImplementedError"
+def test_repro_of_a_crash_goes_on_after_a_refusal(build, written):
+    body = "if len(calls) == 9: return [data]\n    raise NotImplementedError"
     assert "run 9 of 20" in check(written(build.evidence(), body, kind="crash"))[1]
 
 
