@@ -144,8 +144,9 @@ def extent(tensor: TensorView) -> str:
     """Such as "float32 [4096, 64], showing [9:14, 0:8]"."""
     text = f"{tensor.dtype} {tensor.shape}"
     if not tensor.is_whole:
-        spans = zip(tensor.origin, tensor.window, strict=True)
-        text += f", showing [{', '.join(f'{at}:{at + width}' for at, width in spans)}]"
+        axes = zip(tensor.origin, tensor.window, tensor.shape, strict=True)
+        slices = [":" if width == dim else f"{at}:{at + width}" for at, width, dim in axes]
+        text += f", showing [{', '.join(slices)}]"
     return text + (", constant" if tensor.constant else "")
 
 
