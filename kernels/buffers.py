@@ -1,15 +1,15 @@
 """Reuse device buffers, and move arrays into and out of them."""
 
-import os
+import math
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import cast
 
 import numpy as np
 import wgpu
 
 from .dtypes import STORAGE, name_of
+from .host import converted
 from .plan import TensorType
 
 _USAGE = wgpu.BufferUsage
@@ -18,9 +18,7 @@ UPLOAD = _USAGE.MAP_WRITE | _USAGE.COPY_SRC
 DOWNLOAD = _USAGE.MAP_READ | _USAGE.COPY_DST
 
 _SMALLEST = 4096  # so that small calls share buffers, and with them bind groups
-_LARGE = 1 << 20  # from here on, reused staging buffers and threads pay for themselves
-_THREADS = min(8, os.cpu_count() or 1)
-_COPIERS = ThreadPoolExecutor(_THREADS, thread_name_prefix="opconform-copy")
+_LARGE = 1 << 20  # from here on, a reused staging buffer beats the queue's fresh one
 
 
 class Pool:
@@ -67,7 +65,7 @@ class Batch:
     """The commands of one submission, and the buffers that they borrow."""
 
     def __init__(self, device: wgpu.GPUDevice, pool: Pool) -> None:
-        self._queue, self._pool = device.queue, pool
+        self._device, self._queue, self._pool = device, device.queue, pool
         self.encoder = device.create_command_encoder()
         self._borrowed: list[wgpu.GPUBuffer] = []
         self._downloads: list[tuple[wgpu.GPUBuffer, TensorType]] = []
@@ -79,7 +77,8 @@ class Batch:
     def upload(self, array: np.ndarray, target: wgpu.GPUBuffer) -> None:
         if not array.size:
             return
-        stored = np.ascontiguousarray(array, STORAGE[name_of(array.dtype)]).reshape(-1)
+        storage = STORAGE[name_of(array.dtype)]
+        stored = (array if array.dtype == storage else converted(array, storage)).ravel()
         if stored.nbytes % 4:
             stored = np.append(stored, stored[:1])  # transfers are whole words
         if stored.nbytes < _LARGE:
@@ -89,7 +88,10 @@ class Batch:
         staging.map_sync(wgpu.MapMode.WRITE)
         staging.write_mapped(stored.view(np.uint8))
         staging.unmap()
-        self.encoder.copy_buffer_to_buffer(staging, 0, target, 0, stored.nbytes)
+        # Sent at once, so that it travels while the host prepares the next array.
+        encoder = self._device.create_command_encoder()
+        encoder.copy_buffer_to_buffer(staging, 0, target, 0, stored.nbytes)
+        self._queue.submit([encoder.finish()])
 
     def download(self, source: wgpu.GPUBuffer, tensor: TensorType) -> None:
         """Have `submit` return this tensor."""
@@ -107,17 +109,10 @@ class Batch:
 
 
 def _read(staging: wgpu.GPUBuffer, tensor: TensorType) -> np.ndarray:
-    result = np.empty(tensor.shape, tensor.dtype)
-    flat = result.reshape(-1)
     # Plain READ first submits an empty command buffer, which is of no use right after a submit.
     staging.map_sync("READ_NOSYNC")
     mapped = cast(memoryview, staging.read_mapped(copy=False))
-    stored = np.frombuffer(mapped, STORAGE[tensor.dtype], flat.size)
-    if flat.nbytes < 4 * _LARGE:
-        flat[:] = stored
-    else:  # the first touch of fresh pages is what costs, and threads share that out
-        parts = np.array_split(flat, _THREADS), np.array_split(stored, _THREADS)
-        list(_COPIERS.map(np.copyto, *parts, ["unsafe"] * _THREADS))
-    del stored  # unmapping fails while a view is alive
+    stored = np.frombuffer(mapped, STORAGE[tensor.dtype], math.prod(tensor.shape))
+    result = converted(stored, tensor.dtype).reshape(tensor.shape)
     staging.unmap()
     return result

@@ -15,7 +15,10 @@ from .tensor import MAX_PENDING_CHECKS, IndexCheck, Tensor, settle
 
 
 class Call:
-    """Made by `Kernel.bind`. Outputs are device tensors if any input is one, else NumPy arrays."""
+    """Made by `Kernel.bind`. Outputs are device tensors if any input is one, else NumPy arrays.
+
+    Arrays are uploaded by the first run, and later runs reuse those copies.
+    """
 
     def __init__(
         self,
@@ -28,6 +31,10 @@ class Call:
         self._device, self._operator, self._plan = device, operator, plan
         self._inputs, self._overwritten = inputs, overwritten
         self._resident = {name: x for name, x in inputs.items() if isinstance(x, Tensor)}
+        self._uploaded: dict[str, wgpu.GPUBuffer] = {}
+
+    def __del__(self) -> None:
+        self._device.pool.orphans.extend(reversed(self._uploaded.values()))
 
     @property
     def variants(self) -> list[str]:
@@ -103,9 +110,11 @@ class Call:
         value = self._inputs[name]
         if isinstance(value, Tensor):
             return value.buffer
-        buffer = batch.borrow(self._plan.inputs[name].nbytes)
-        batch.upload(value, buffer)
-        return buffer
+        if name not in self._uploaded:
+            buffer = self._device.pool.take(self._plan.inputs[name].nbytes)
+            batch.upload(value, buffer)
+            self._uploaded[name] = buffer
+        return self._uploaded[name]
 
     def _output_tensors(
         self, batch: Batch, buffers: dict[str, wgpu.GPUBuffer]

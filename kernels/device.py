@@ -13,6 +13,7 @@ from .adapters import adapter_name, find_adapter, request_device
 from .buffers import Batch, Pool
 from .dtypes import STORAGE, name_of
 from .errors import DeviceError, InvalidCall, UnsupportedCall
+from .host import lies_within
 from .plan import MAX_DISPATCHES, Program, TensorType
 from .shaders import UNIFORM_BYTES, Shader
 from .tensor import Tensor
@@ -84,10 +85,9 @@ class Device:
         if kind.dtype not in STORAGE:
             raise UnsupportedCall(f"the array is {kind.dtype}; tensors are {', '.join(STORAGE)}")
         kind.require_fit("the array", self.max_bytes)
-        if kind.dtype == "int64" and array.size:
-            for extreme in (array.min(), array.max()):
-                if not -(2**31) <= extreme < 2**31:
-                    raise InvalidCall(f"the index {extreme} is out of range for any device tensor")
+        if kind.dtype == "int64" and not lies_within(array, -(2**31), 2**31):
+            extreme = max(int(array.min()), int(array.max()), key=abs)
+            raise InvalidCall(f"the index {extreme} is out of range for any device tensor")
         with self.batch() as batch:
             tensor = Tensor(self, kind)
             batch.upload(array, tensor.buffer)

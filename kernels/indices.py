@@ -4,6 +4,7 @@ import numpy as np
 
 from .errors import InvalidCall
 from .expressions import Scope
+from .host import lies_within
 from .manifest import Range
 
 
@@ -19,8 +20,7 @@ class IndexRange:
 
     def admit(self, indices: np.ndarray) -> np.ndarray:
         """Return the indices, wrapped if the manifest says so. Raise if one is out of range."""
-        low, high = self._tightest
-        if not indices.size or (low <= indices.min() and indices.max() < high):
+        if lies_within(indices, *self._tightest):
             return indices
         low, high = np.array(self._low), np.array(self._high)
         if self._wraps:
