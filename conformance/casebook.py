@@ -26,6 +26,7 @@ from .sender import Sender
 _SECONDS_A_STEP, _SECONDS_AN_OPERATOR = 10, 120
 # A large case is slow to run, so each of so many elements adds a step's seconds once more.
 _ELEMENTS_A_STEP = 2**23
+_RACE_RERUNS = 20
 # Features in which two sightings of one fault often differ by chance.
 _INCIDENTAL = {"duplicates", "elements"}
 
@@ -73,12 +74,15 @@ class Casebook:
             return causes.covers(finding.cause, seen)
         if not causes.covers(finding.cause, seen | {"repeatable": finding.features["repeatable"]}):
             return False
-        # It blames luck or earlier cases, which must not hide a case that fails by itself.
-        self._sender.restart()
-        return (
-            self._sender.run(attempt.probe, attempt.reply.variant or None)[0].symptom
-            != attempt.symptom
+        # It blames luck or earlier cases, which must not hide a case that always fails by itself.
+        is_race = finding.features["repeatable"] == "sometimes"
+        if not is_race:
+            self._sender.restart()
+        probe, variant = attempt.probe, attempt.reply.variant or None
+        reruns = (
+            self._sender.run(probe, variant)[0] for _ in range(_RACE_RERUNS if is_race else 1)
         )
+        return any(rerun.symptom != attempt.symptom for rerun in reruns)
 
     def _investigate(self, first: Attempt, history: Sequence[Case], rule: Rule | None) -> Entry:
         op, started = first.probe.case.op, monotonic()
@@ -125,7 +129,7 @@ class Casebook:
             rule=attempt.verdict.rule,
             features=seen,
             cause=cause,
-            depends=causes.sentence(cause),
+            depends=causes.sentence(cause) if why.is_known else "",
             also_fails_on=[name for name in why.cause.get("dtype", ()) if name != case.dtype],
             passes_on=why.passing_dtypes,
             notes=why.notes,
@@ -178,7 +182,11 @@ class Interrupted(KeyboardInterrupt):
 def _name(cause: causes.Cause, severity: str) -> str:
     """Such as scatternd-int8-add-3fa2: the same for the same cause in every run."""
     (op,) = cause["op"]
-    words = [op, *(cause[name][0] for name in ("dtype", SUBJECTS[op].mode) if name in cause)]
+    words = [
+        op,
+        *(cause[name][0] for name in ("dtype", SUBJECTS[op].mode) if len(cause.get(name, ())) == 1),
+    ]
+    words += ["race"] * (cause.get("repeatable") == ["sometimes"])
     words += cause["kind"] if cause["kind"] != ["wrong-values"] else []
     digest = hashlib.sha256(json.dumps([cause, severity], sort_keys=True).encode()).hexdigest()
     return "-".join([*words, digest[:6]]).lower()
@@ -193,7 +201,9 @@ def _unexplained(attempt: Attempt, reason: str) -> Explanation:
     seen = attempt.features
     names = ("op", "kind", "invalid") if "invalid" in seen else ("op", "kind", "dtype")
     return Explanation(
-        {name: [seen[name]] for name in names}, notes=[f"not fully shrunk: {reason}"]
+        {name: [seen[name]] for name in names},
+        notes=[f"not fully shrunk: {reason}"],
+        is_known=False,
     )
 
 
@@ -202,7 +212,7 @@ def _evidence(found: Reproduction) -> Evidence:
     case = probe.sent
     expected = None if probe.problem else probe.expectation.output
     judged, allowed = None, verdict.allowed
-    race = found.repeatable == "sometimes"
+    race = found.repeatable == "sometimes" or not found.runs  # never rerun, so it may be one
     if race and expected is not None and verdict.wrong is not None and expected.dtype != object:
         # A race hits other elements each time. Judging an output with every bit wrong tells
         # which elements have a known right value, or range.

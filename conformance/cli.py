@@ -1,6 +1,7 @@
 """Check an ONNX runtime's indexing operators, and work with the results."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -35,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.words = words[1:]
     elif unknown:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack "≥"
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return modules[args.command].main(args)
     except (ValueError, OSError) as error:

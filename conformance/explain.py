@@ -29,6 +29,7 @@ class Explanation:
     varied: set[str] = field(default_factory=set)
     passing_dtypes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_known: bool = True  # False where the cause only groups failures that were not looked into
 
 
 def explain(found: Reproduction) -> Explanation:
@@ -57,16 +58,13 @@ def explain(found: Reproduction) -> Explanation:
 
 
 def _explain_race(found: Reproduction, result: Explanation) -> None:
-    """A varied case that passes proves nothing here, so the cause stays close to the case."""
+    """A varied case that passes proves nothing here, so nothing is varied."""
     seen = found.attempt.features
-    subject = SUBJECTS[seen["op"]]
     if found.wrong_runs:
         result.notes.append(f"wrong in {found.wrong_runs} of {found.runs} runs")
     else:
         result.notes.append(f"seen once, and not in {found.runs} more runs")
-    named = [name for name in (subject.mode, "variant") if name in seen]
-    result.cause |= {name: [seen[name]] for name in named}
-    result.varied.update(named)
+    result.cause["repeatable"] = [found.repeatable]
     if seen.get("duplicates") == "yes":
         result.cause["duplicates"] = ["yes"]
     if (size := features.LENGTHS.index(seen["elements"])) > 3:

@@ -11,7 +11,7 @@ from ..reference.dtypes import DTYPES, family
 from ..reference.schema import NEWEST_OPSET, schema
 from ..reports.model import KINDS
 from .operators import SUBJECTS
-from .subject import AXIS_PLACES, BOTH, Subject
+from .subject import BOTH, Subject
 from .values import COUNTING_PERIOD
 
 _POWERS = (1, 4, 8, 10, 12, 16, 20, 24, 31)
@@ -27,12 +27,6 @@ _SHARED: Mapping[str, Sequence[Any]] = {
     "constants": CONSTANTS,
     "defaults": ("omitted", "given"),
     "blank_input": BOTH,
-    "axis_place": AXIS_PLACES,
-    "negative_axis": BOTH,
-    "index_rank": range(65),
-    "index_dtype": ("int64", "int32"),
-    "negative_index": BOTH,
-    "duplicates": BOTH,
     **dict.fromkeys(VALUE_FLAGS, BOTH),
 }
 
@@ -87,13 +81,7 @@ def vocabulary() -> dict[str, Sequence[str] | None]:
     """Every feature of a failure, with its values; None where they are open."""
     found: dict[str, dict[str, None]] = {}
     for subject in SUBJECTS.values():
-        own = {
-            **_SHARED,
-            **subject.features,
-            **dict.fromkeys(subject.extents, LENGTHS),
-            "empty": ("no", *subject.extents),
-            **({subject.mode: subject.all_modes()} if subject.mode else {}),
-        }
+        own = {**_SHARED, **subject.vocabulary(), **dict.fromkeys(subject.extents, LENGTHS)}
         for name, values in own.items():
             found.setdefault(name, {}).update(dict.fromkeys(map(text, values)))
     return {name: tuple(values) for name, values in found.items()} | {

@@ -1,5 +1,6 @@
 """What the operators with an `indices` input share."""
 
+from collections.abc import Sequence
 from math import ceil, prod
 from typing import Any, ClassVar
 
@@ -29,6 +30,10 @@ def _signs_change_nothing(case: Case, run: Run) -> bool:
 
 class Indexed(Subject):
     laws: ClassVar = {"signs change nothing": Law(_signs_change_nothing, {"negative_index": True})}
+
+    def vocabulary(self) -> dict[str, Sequence[Any]]:
+        own = {"index_rank": range(65), "index_dtype": ("int64", "int32"), "negative_index": BOTH}
+        return super().vocabulary() | own
 
     def measure(self, case: Case) -> dict[str, Any]:
         given = case.inputs["indices"]

@@ -1,6 +1,7 @@
 """The pytest side: options, test parameters, and the way of results to the report."""
 
 import pickle
+import signal
 from collections.abc import Generator
 from time import monotonic
 from typing import Any
@@ -131,6 +132,9 @@ class _Controller(_Tester):
         self._shared = pickle.dumps((known, earlier))
         self._crashed: set[str] = set()
         self._finished: set[str] = set()
+        # A cancelled CI job then leaves a report, as Ctrl-C does.
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        config.add_cleanup(lambda: _restore(previous))
         # The summary shows each finding once; pytest would repeat it for every test it fails.
         if config.option.tbstyle == "auto":
             config.option.tbstyle = "no"
@@ -198,6 +202,10 @@ def _parameters(item: pytest.Item) -> dict[str, Any]:
         if isinstance(item, pytest.Function) and hasattr(item, "callspec")
         else {}
     )
+
+
+def _restore(handler: Any) -> None:
+    signal.signal(signal.SIGTERM, handler)
 
 
 def _weight(item: pytest.Item) -> int:

@@ -1,5 +1,6 @@
 """What the two scatter operators share: duplicates, and values that suit a reduction."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any, ClassVar, cast
 
@@ -42,6 +43,9 @@ class Scatters(Indexed):
             _updates_can_be_read_back, {"reduction": "none", "duplicates": False}
         ),
     }
+
+    def vocabulary(self) -> dict[str, Sequence[Any]]:
+        return super().vocabulary() | {"duplicates": BOTH}
 
     def measure(self, case: Case) -> dict[str, Any]:
         return super().measure(case) | {

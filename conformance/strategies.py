@@ -7,12 +7,16 @@ from hypothesis.errors import InvalidArgument
 
 from ..reference.case import Case
 from ..reference.contract import problem
+from ..reference.dtypes import DTYPES
+from ..reference.operators import OPERATORS
+from ..reference.schema import NEWEST_OPSET
 from . import features, indices, values
 from .draft import Draft, Wanted
 from .extents import TOTAL
+from .indexed import Indexed
 from .invalid import corruptions
 from .operators import SUBJECTS
-from .subject import Subject
+from .subject import RANKS, Subject
 
 __all__ = ["cases", "invalid_cases"]
 
@@ -59,17 +63,24 @@ def _subject(op: str) -> Subject:
 
 
 def _check_pins(subject: Subject, pins: Wanted) -> None:
-    allowed = features.vocabulary() | dict.fromkeys((*subject.extents, "cliff"))
-    allowed |= {
-        "pattern": indices.PATTERNS,
+    allowed = {
+        "dtype": tuple(DTYPES),
+        "opset": range(OPERATORS[subject.name].versions[0], NEWEST_OPSET + 1),
+        "rank": RANKS,
+        "constants": features.CONSTANTS,
         "values": values.STYLES,
         "size": (*subject.extents, TOTAL),
+        "cliff": tuple(2**power for power in range(2, 32)),
+        **dict.fromkeys(subject.extents, range(1, 2**31)),
+        **subject.vocabulary(),
+        **({"pattern": indices.PATTERNS} if isinstance(subject, Indexed) else {}),
     }
     for name, value in pins.items():
-        if name not in allowed or name in features.VALUE_FLAGS:
-            raise InvalidArgument(f"{name!r} cannot be pinned; docs/strategies.md lists what can")
-        if (options := allowed[name]) and features.text(value) not in options:
-            raise InvalidArgument(f"{name}={value!r} is not one of: {', '.join(options)}")
+        if name not in allowed:
+            raise InvalidArgument(f"{name!r} cannot be pinned; these can: {', '.join(allowed)}")
+        options = allowed[name]
+        if type(value) is not type(options[0]) or value not in options:
+            raise InvalidArgument(f"{name}={value!r} is not in {options}")
     if ("size" in pins) != ("cliff" in pins):
         raise InvalidArgument("size and cliff go together, as in size='total', cliff=2**16")
     if not subject.dtypes(pins) or not subject.modes(pins):

@@ -86,6 +86,15 @@ class Subject(ABC):
         """The operator's own features of a valid case."""
         return {}
 
+    def vocabulary(self) -> dict[str, Sequence[Any]]:
+        """Every value of the features that this operator has and some others lack."""
+        found = {**self.features, "empty": ("no", *self.extents)}
+        if self.mode:
+            found[self.mode] = self.all_modes()
+        if "axis" in schema(self.name).defaults:
+            found |= {"axis_place": AXIS_PLACES, "negative_axis": BOTH}
+        return found
+
     def variations(self, case: Case) -> Mapping[str, Iterable[Case]]:
         """The case at each value of the features of its own that a failure may depend on."""
         return {}

@@ -64,7 +64,7 @@ class Suite:
                     examiner.take(probe, ledger)
 
     def check_earlier(self, op: str) -> None:
-        """Run the failures that the report folder holds, and tell which of them are gone."""
+        """Run the failures that the report folder holds, and tell whose bundles can go."""
         __tracebackhide__ = True
         with self._examining(op) as (examiner, ledger):
             for name, probes in self._earlier[op].items():
@@ -72,12 +72,14 @@ class Suite:
                     continue
                 if len(probes) > 1:
                     examiner.sender.restart()
-                passed = ledger.total["passed", None]
+                before = ledger.total.copy()
                 for probe in probes:
                     examiner.take(probe, ledger)
                 examiner.finish(ledger)
-                # A race that stayed away is not shown to be gone.
-                if ledger.total["passed", None] - passed == len(probes) and probes[-1].repeats == 1:
+                statuses = {status for status, _ in ledger.total - before}
+                # One that fails again has a new bundle. A race that stayed away may still be there.
+                passed = statuses == {"passed"} and probes[-1].repeats == 1
+                if passed or statuses & {"failed", "advisory", "known"}:
                     self._deliver({"gone": name})
 
     def close(self) -> None:

@@ -88,6 +88,6 @@ def _review(case: Case, expected: np.ndarray, got: np.ndarray, places: np.ndarra
             summary += " (a bool's byte must be 0 or 1)"
         return Verdict("failed", "wrong-values", summary, case.operator.rule, wrong, allowed)
     if unspecified.any():
-        summary = f"{np.count_nonzero(unspecified):,} of {wrong.size:,} elements differ"
+        summary = f"{np.count_nonzero(unspecified):,} of {wrong.size:,} elements not as expected"
         return Verdict("advisory", "wrong-values", summary, case.operator.silence, unspecified)
     return PASSED

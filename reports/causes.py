@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 Cause = Mapping[str, Sequence[str]]
+_UNSPOKEN = ("op", "kind", "repeatable")
 _FLAGS = {
     "negative_index": "a negative index",
     "negative_axis": "a negative axis",
@@ -36,9 +37,11 @@ def union(first: Cause, second: Cause) -> dict[str, list[str]]:
 
 def sentence(cause: Cause) -> str:
     """Such as "only with a negative index, reduction add or mul; any dtype"."""
-    terms = [_term(name, values) for name, values in cause.items() if name not in ("op", "kind")]
+    terms = [_term(name, values) for name, values in cause.items() if name not in _UNSPOKEN]
     parts = [f"only with {', '.join(terms)}"] if terms else []
-    return "; ".join(parts + ["any dtype"] * cause.keys().isdisjoint({"dtype", "invalid", "law"}))
+    # These kinds of failure are not tried on other dtypes.
+    untried = {"dtype", "invalid", "law", "repeatable"}
+    return "; ".join(parts + ["any dtype"] * untried.isdisjoint(cause))
 
 
 def _longest_first(values: Sequence[str]) -> tuple[int, list[str]]:
@@ -46,6 +49,8 @@ def _longest_first(values: Sequence[str]) -> tuple[int, list[str]]:
 
 
 def _term(name: str, values: Sequence[str]) -> str:
+    if name == "invalid":
+        return " or ".join(values)
     if name in _FLAGS and list(values) == ["yes"]:
         return _FLAGS[name]
     if len(values) > 1 and all(value.endswith("+") for value in values):

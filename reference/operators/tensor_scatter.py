@@ -51,6 +51,14 @@ class TensorScatter(Operator):
         room = case.data.shape[axis] - case.inputs["update"].shape[axis]
         return IndexRange("write_indices", 0, room + 1)
 
+    def forbidden(self, case: Case) -> str | None:
+        if np.any(case.inputs.get("write_indices", 0) < 0):
+            return (
+                "ONNX's text has no negative write index, though its pseudocode wraps one. "
+                "A runtime should refuse it, or wrap it."
+            )
+        return None
+
     def compute(self, case: Case) -> np.ndarray:
         output, update, axis = case.data.copy(), case.inputs["update"], axis_of(case)
         if update.size:

@@ -1,0 +1,38 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from opconform.reports.store import read_report
+
+ROOT = Path(__file__).parents[1]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+# Tests run `opconform` and `pytest` by name, as users do.
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+@pytest.fixture
+def opconform(tmp_path):
+    """Run the command in an empty folder. The result has `.report` where one was written."""
+
+    def opconform(*words, report="conformance-report"):
+        done = subprocess.run(
+            ["opconform", *map(str, words)], cwd=tmp_path, capture_output=True, text=True
+        )
+        done.text = done.stdout + done.stderr
+        if (tmp_path / report / "report.json").exists():
+            done.report = read_report(tmp_path / report)
+        return done
+
+    return opconform

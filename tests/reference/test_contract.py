@@ -1,0 +1,106 @@
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from opconform.conformance.strategies import cases, invalid_cases
+from opconform.reference.case import Case, InvalidCase
+from opconform.reference.contract import check, lowest_opset
+from opconform.reference.dtypes import differences
+from opconform.reference.operators import OPERATORS
+from opconform.reference.oracle import expect, run_reference
+from opconform.reference.schema import schema
+
+each_operator = pytest.mark.parametrize("op", OPERATORS)
+GOOD = Case(
+    "ScatterND",
+    18,
+    {"data": np.zeros((3, 2), "f"), "indices": np.array([[1]]), "updates": np.ones((1, 2), "f")},
+)
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        (GOOD.with_attributes(reduction="sum"), "'sum'; allowed: none, add, mul, max, min, mean"),
+        (GOOD.with_attributes(axis=0), "no attribute 'axis'; it has: reduction"),
+        (GOOD.with_attributes(reduction=1), "reduction must be of type str"),
+        (GOOD.with_inputs(more=np.zeros(1)), "takes 3 inputs (data, indices, updates), not 4"),
+        (GOOD.replace(outputs=2), "has 1 output, not 2"),
+        (GOOD.with_attributes(reduction="max").replace(opset=16), "max needs opset 18, not 16"),
+        (GOOD.replace(opset=10), "does not exist at opset 10"),
+        (GOOD.with_inputs(indices=np.zeros((1, 3), int)), "length 3 exceed data's rank 2"),
+        (GOOD.with_inputs(updates=np.ones(2, "f")), "updates must have shape [1, 2]"),
+        (GOOD.with_inputs(updates=np.ones((1, 2), "e")), "updates must be float32"),
+        (GOOD.with_inputs(indices=np.array([[1]], "i")), "indices cannot be int32 at opset 18"),
+        (GOOD.with_inputs(indices=np.array([[3]])), "indices[0, 0] = 3 is out of range [-3, 2]"),
+        (GOOD.with_inputs(indices=np.array([[-4]])), "indices[0, 0] = -4 is out of range"),
+    ],
+)
+def test_a_bad_case_gets_an_error_that_names_the_cause(case, message):
+    with pytest.raises(InvalidCase) as error:
+        check(case)
+    assert message in str(error.value)
+
+
+@each_operator
+def test_the_known_versions_are_onnxs(op):
+    first = OPERATORS[op].versions[0]
+    assert OPERATORS[op].versions == tuple(
+        sorted({schema(op, n).version for n in range(first, 30)})
+    )
+
+
+@each_operator
+@given(data=st.data())
+def test_onnx_accepts_each_model_and_it_reads_back(op, data):
+    case = data.draw(cases(op))
+    model = case.model()
+    onnx.checker.check_model(model, full_check=True)
+    again = Case.from_model(model, case.feeds())
+    assert again.model() == model
+    assert lowest_opset(case).opset == case.opset
+
+
+@each_operator
+@given(data=st.data())
+def test_each_invalid_case_is_refused_and_still_has_a_model(op, data):
+    case = data.draw(invalid_cases(op))
+    assert case.model().graph.node[0].op_type == op
+    with pytest.raises(InvalidCase):
+        check(case)
+
+
+@each_operator
+@settings(max_examples=400)
+@given(data=st.data())
+def test_the_vectorised_oracle_equals_onnx_reference(op, data):
+    case = data.draw(cases(op))
+    expected = expect(case).output
+    with np.errstate(all="ignore"):
+        computed = case.operator.compute(case)
+    assert (computed.shape, computed.dtype) == (expected.shape, expected.dtype)
+    assert expected.shape == case.operator.output_shape(case)
+    places = differences(expected, computed)
+    reduction = case.attributes.get("reduction")
+    if reduction == "mean":  # onnx.reference starts over where a float sum overflows
+        places = places[np.isfinite(computed.take(places))]
+    if reduction in ("max", "min"):  # -0 and 0 tie
+        places = places[computed.take(places) != expected.take(places)]
+    if reduction == "mul" and expected.dtype.kind == "c":  # NumPy's vector loop fuses its products
+        places = places[~np.isclose(computed.take(places), expected.take(places), rtol=1e-5)]
+    assert not places.size
+
+
+@pytest.mark.parametrize(("k", "kept"), [(-(2**63), 6), (2**63 - 1, 0)])
+def test_the_oracle_takes_any_int64_diagonal(k, kept):
+    case = Case("Trilu", 14, {"input": np.ones((2, 3), "f"), "k": np.array(k)})
+    assert expect(case).output.sum() == kept
+
+
+def test_nan_spreads_under_max_where_onnx_reference_drops_it():
+    inputs = {"data": np.ones(1, "f"), "indices": np.array([0]), "updates": np.full(1, np.nan, "f")}
+    case = Case("ScatterElements", 18, inputs, {"reduction": "max"})
+    assert run_reference(case) == [1]
+    assert np.isnan(expect(case).output).all()
