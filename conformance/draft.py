@@ -15,7 +15,7 @@ from ..reference.case import Case
 from ..reference.contract import lowest_opset
 from ..reference.definition import Shape
 from ..reference.schema import Attribute, schema
-from . import extents, indices, values
+from . import extents, fillings, indices, values
 
 if TYPE_CHECKING:
     from .subject import Subject
@@ -164,4 +164,8 @@ class Draft:
         absent = len(inputs) < len(schema(op).inputs)
         blank = absent and self.pick("blank_input", (False, False, True))
         case = Case(op, opset or 0, inputs, attributes, constants, blank)
+        if filling := self.wanted.get("filling"):
+            case = (fillings.blanks(self.subject.value_inputs) | fillings.FOR_SCATTERS)[filling](
+                case
+            )
         return case if opset else lowest_opset(case)

@@ -63,6 +63,9 @@ def pushed(
     room = 1 if count >= HUGE else random.choice(rooms)
     split = name != "dimension" and random.random() < 0.3
     shapes = {name: spread(random, count, ranks[name], split=split)}
+    if room > 1 and 1 in shapes[name]:  # a long axis makes a long stride only after another axis
+        at, room = shapes[name].index(1), room // 2
+        shapes[name] = (*shapes[name][:at], 2, *shapes[name][at + 1 :])
     if name in apart:
         (partner,) = set(apart) - {name}
         lengths = [random.randint(2, 9), isqrt(count) + 1, count // 5 + 1, count + 3]

@@ -15,6 +15,8 @@ from .subject import AXIS_PLACES, BOTH, RANKS, Axis, Crossing, Law, Run, Subject
 
 INDEX_RANKS = (1, 2, 3, 4, 5, 8)
 PATTERN_WEIGHTS = ("uniform",) * 5 + indices.PATTERNS
+# A rewrite looks for a pattern in several indices, none of them negative and none wrapped.
+ROOM_FOR_A_PATTERN = {"negative_index": False, "dimension": 23, "tuples": 5, "entries": 5}
 AXIS_CROSSING = Crossing(
     {"rank": RANKS, "axis_place": AXIS_PLACES, "negative_axis": BOTH},
     where=lambda rank, place, _: rank >= LEAST_RANK[place],
@@ -67,7 +69,10 @@ class Indexed(Subject):
 class Gathers(Indexed):
     crossings = (
         Crossing({"dtype": tuple(DTYPES), "values": values.STYLES}),
-        Crossing({"pattern": indices.PATTERNS, "constants": ("none", "indices", "all")}),
+        Crossing(
+            {"pattern": indices.PATTERNS, "constants": ("none", "indices", "all")},
+            given=ROOM_FOR_A_PATTERN,
+        ),
     )
 
     def line(

@@ -24,7 +24,9 @@ def slots(rng: Generator, pattern: str, count: int, space: int, *, unique: bool)
     if pattern == "skewed":  # Zipf-like, with the hottest slot anywhere
         ranks = np.exp(rng.random(count) ** 2 * np.log(space + 1)).astype(np.int64) - 1
         return (ranks + rng.integers(space)) % space
-    step = int(rng.integers(2, 18)) if pattern == "strided" else 1
+    fitting = (space - 1) // max(count - 1, 1)  # the longest step that does not wrap
+    longest = min(fitting, 17) if fitting > 1 else 17
+    step = int(rng.integers(2, longest + 1)) if pattern == "strided" else 1
     while step * count > space and gcd(step, space) != 1:  # so that it wraps onto new slots
         step += 1
     start = rng.integers(max(1, space - step * (count - 1)))

@@ -11,12 +11,12 @@ from .draft import Wanted
 from .drawing import draw_each
 from .extents import HUGE, TOTAL
 from .invalid import corruptions
-from .plan import LAW_DTYPES, Plan
+from .plan import LAW_DTYPES, MEDIUM_CLIFFS, Plan
 from .probe import Probe
 from .twins import twins
 
 # Pins that only name a bin; the others are measured on the case.
-_LABELS = ("pattern", "values", "size", "cliff", "contention", "invalid", "law")
+_LABELS = ("pattern", "values", "filling", "size", "cliff", "contention", "invalid", "law")
 
 
 def _single(case: Case, wanted: Wanted) -> Iterable[Probe]:
@@ -92,8 +92,8 @@ def _bins(plan: Plan) -> Iterator[Job]:
                 random: Random, bins: Iterable[Wanted] = table.bins.values()
             ) -> Iterator[Wanted]:
                 for wanted in bins:
-                    yield plan.commonplace(wanted, random.randrange(60))
-                    yield _with_any_dtype(plan, wanted, random)
+                    yield plan.commonplace({"defaults": "omitted", **wanted}, random.randrange(60))
+                    yield _with_any_dtype(plan, {"defaults": "given", **wanted}, random)
 
             yield Job(plan, "bins", "-".join(table.axes), wants)
 
@@ -111,10 +111,18 @@ def _twins(plan: Plan) -> Iterator[Job]:
             wanted = {**base, "constants": ("none", "indices", "none", "all")[turn % 4]}
             wanted = wanted if turn % 3 == 0 else _with_any_dtype(plan, wanted, random)
             yield plan.commonplace(wanted, turn)
+        if plan.effort.thorough:
+            # A cache may serve one type or mode alone, and a pool of buffers large tensors alone.
+            for cell in plan.tables[0].bins.values():
+                pins = {**base, **cell, "values": "exact", "respects": ("indices", "bits")}
+                yield plan.commonplace(pins)
+            large = {"size": TOTAL, "cliff": MEDIUM_CLIFFS[-1], "constants": "none"}
+            for turn in range(2):
+                yield plan.commonplace({**base, **large, "respects": ("values", "indices")}, turn)
 
-    def expand(case: Case, _: Wanted) -> Iterator[Probe]:
+    def expand(case: Case, wanted: Wanted) -> Iterator[Probe]:
         yield Probe(case)
-        for respect, twin in twins(case, plan.dtypes):
+        for respect, twin in twins(case, plan.dtypes, wanted.get("respects")):
             yield Probe(twin, {"twin": respect})
             yield Probe(case)
 

@@ -13,6 +13,7 @@ from ..reference.operators import OPERATORS
 from .draft import Wanted
 from .extents import GIANT, TOTAL
 from .features import CONSTANTS
+from .fillings import blanks
 from .indexed import Indexed
 from .indices import PATTERNS
 from .invalid import corruptions
@@ -126,6 +127,10 @@ class Plan:
         opsets = sorted({*range(versions[0], _EVERY_OPSET_UNTIL + 1), *versions})
         yield Crossing({"opset": opsets, **mode})
         yield Crossing({"constants": CONSTANTS, **mode}, given=subject.with_every_input)
+        yield Crossing(
+            {"filling": tuple(blanks(subject.value_inputs)), **mode, "constants": CONSTANTS[2:]},
+            given=subject.with_every_input,
+        )
         yield Crossing({"empty": subject.extents, **mode})
         if isinstance(subject, Indexed):
             yield Crossing({"index_dtype": ("int64", "int32"), "negative_index": BOTH, **mode})

@@ -10,9 +10,9 @@ from ..reference.case import Case
 from ..reference.definition import Shape
 from ..reference.dtypes import DTYPES, differences, family
 from ..reference.scatter import Scatter, most_repeats
-from . import indices, values
-from .draft import Draft
-from .indexed import PATTERN_WEIGHTS, Indexed
+from . import fillings, indices, values
+from .draft import Draft, Wanted
+from .indexed import PATTERN_WEIGHTS, ROOM_FOR_A_PATTERN, Indexed
 from .subject import BOTH, Crossing, Law, Run
 
 REDUCTIONS = tuple(Scatter.choices["reduction"])
@@ -21,10 +21,25 @@ CROSSINGS = (
     Crossing({"reduction": REDUCTIONS, "duplicates": BOTH, "negative_index": BOTH}),
     Crossing({"dtype": tuple(DTYPES), "reduction": REDUCTIONS, "values": values.STYLES}),
     Crossing(
+        {"dtype": tuple(DTYPES), "reduction": REDUCTIONS, "filling": ("special pairs",)},
+        where=lambda dtype, *_: family(dtype) in ("float", "integer"),
+        given={"rank": 1, "dimension": fillings.PAIRS, "pattern": "identity", "form": "small"},
+    ),
+    Crossing(
         {"pattern": indices.PATTERNS, "reduction": REDUCTIONS, "constants": ("none", "indices")},
-        given={"negative_index": False},
+        given=ROOM_FOR_A_PATTERN,
     ),
 )
+
+
+def crowds(addressing: str) -> dict[str, Wanted]:
+    """Many updates of few elements, which invite shared memory or a tree of partial results."""
+    table = {"rank": 1, "dimension": 251, "pattern": "skewed"}
+    return {
+        "a histogram": {**table, addressing: 2**14, "filling": "one sign"},
+        "equal values": {**table, addressing: 2**12 + 3, "filling": "all equal"},
+        "a scalar": {"rank": 1, "dimension": 1, addressing: 2**12 + 3},
+    }
 
 
 def _updates_can_be_read_back(case: Case, run: Run) -> bool:

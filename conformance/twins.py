@@ -1,12 +1,12 @@
 """Near-twins of a case: what a cache with too short a key would take for the same one."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import combinations
 
 import numpy as np
 
 from ..reference.case import Case
-from ..reference.dtypes import DTYPES
+from ..reference.dtypes import DTYPES, family
 from ..reference.schema import schema
 from . import edits
 from .operators import SUBJECTS
@@ -14,10 +14,12 @@ from .operators import SUBJECTS
 _MOST_SHAPE_TWINS = 4
 
 
-def twins(case: Case, dtypes: tuple[str, ...]) -> Iterator[tuple[str, Case]]:
+def twins(
+    case: Case, dtypes: tuple[str, ...], respects: Collection[str] | None = None
+) -> Iterator[tuple[str, Case]]:
     """Valid cases that differ from this one in one respect, each after that respect's name."""
     for respect, edit in _edits(case, dtypes):
-        twin = edits.apply(edit, case)
+        twin = edits.apply(edit, case) if respects is None or respect in respects else None
         if twin and not twin.operator.forbidden(twin):
             yield respect, twin
 
@@ -42,6 +44,11 @@ def _edits(case: Case, dtypes: tuple[str, ...]) -> Iterator[tuple[str, edits.Edi
         :3
     ]:
         yield "dtype", edits.recount(dtype)
+    if family(case.dtype) == "integer":  # the same bits, with or without a sign
+        other = case.dtype[1:] if case.dtype[0] == "u" else f"u{case.dtype}"
+        if other in dtypes:
+            views = {name: case.inputs[name].view(other) for name in subject.value_inputs}
+            yield "bits", lambda c: c.with_inputs(**views)
     axes = [axis for axis in subject.axes(case) if axis.extent and axis.length(case) > 1]
     for axis in axes[:_MOST_SHAPE_TWINS]:
         yield "shape", edits.keep(axis, np.arange(axis.length(case) - 1))

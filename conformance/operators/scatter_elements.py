@@ -25,8 +25,9 @@ class ScatterElements(scatters.Scatters):
         ),
     )
     contention: ClassVar = {
-        "one row": {"dimension": 4, "entries": 2**12 + 3, "inner": 64, "rank": 2},
+        "one row": {"dimension": 4, "entries": 2**12, "inner": 64, "rank": 2},
         "one element": {"dimension": 4, "entries": 2**18 + 3, "rank": 1},
+        **scatters.crowds("entries"),
     }
     corruptible: ClassVar = {"rank": 2, "axis_place": "first", "narrower": False}
     corruptions: ClassVar = {

@@ -40,8 +40,9 @@ class ScatterND(scatters.Scatters):
         Crossing({"addresses": features["addresses"], "reduction": scatters.REDUCTIONS}),
     )
     contention: ClassVar = {
-        "one row": {"dimension": 4, "tuples": 2**12 + 3, "width": 64, "depth": 1},
+        "one row": {"dimension": 4, "tuples": 2**12, "width": 64, "depth": 1},
         "one element": {"dimension": 4, "tuples": 2**18 + 3, "rank": 1, "depth": 1},
+        **scatters.crowds("tuples"),
     }
     corruptible: ClassVar = {"rank": 2, "depth": 1, "index_rank": 2}
     corruptions: ClassVar = {

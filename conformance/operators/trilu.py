@@ -10,6 +10,7 @@ from ...reference.case import Case
 from ...reference.dtypes import DTYPES
 from .. import values
 from ..draft import Draft
+from ..extents import HUGE
 from ..invalid import with_extra_axis
 from ..subject import RANKS, Axis, Crossing, Law, Run, Subject
 
@@ -42,6 +43,12 @@ def _offset(random: Random, region: str, rows: int, columns: int) -> int:
         "2^63": [2**63, 2**63, 2**63 - abs(nearby) - 1, 2**62 + 2**32 + nearby],
     }
     return min(sign * random.choice(sizes[region[1:]]), _INT64.max)
+
+
+def _goes_far(draft: Draft) -> bool:
+    """Whether to put the diagonal at the far end of a long side, where coordinates are large."""
+    long_side = draft.wanted.get("size") in ("rows", "columns") and "k" not in draft.wanted
+    return long_side and (draft.cliff >= HUGE or draft.random.random() < 0.25)
 
 
 def _region(case: Case) -> str:
@@ -104,7 +111,11 @@ class Trilu(Subject):
                 aspect, (short, long)
             )
         inputs = {"input": draft.tensor((*shapes["batches"], rows, columns))}
-        if region != "absent":
+        if _goes_far(draft):
+            # Floats round 4n + 1 down, so one that holds a coordinate crosses the diagonal.
+            k = (max(rows, columns) - 2) // 4 * 4 + 1
+            inputs["k"] = np.array(k if columns > rows else -k, np.int64)
+        elif region != "absent":
             inputs["k"] = np.array(_offset(draft.random, region, rows, columns), np.int64)
         return draft.finish(inputs, upper=draft.mode)
 
