@@ -17,6 +17,12 @@ NOT_IMPLEMENTED = re.compile(
     r"|does not support string|input precision: string"
     r"|element_type.hpp:\d+:\s+Unknown type"
 )
+# What its messages open with, which would push the cause out of a one-line summary.
+PREAMBLE = re.compile(
+    r"Exception from \S+\s+|Check 'false' failed at \S+\s+"
+    r"|FrontEnd API failed with OpConversionFailure:.*?with a message:\s+|\s+Summary:.*",
+    re.DOTALL,
+)
 BFLOAT16 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
 # Left alone, it computes float32 in a narrower type where the processor has one.
 CONFIG = {"INFERENCE_PRECISION_HINT": "f32"}
@@ -40,10 +46,9 @@ class OpenVino:
             for position, name in enumerate(names):
                 request.set_input_tensor(position, _to_tensor(feeds[name]))
             request.infer()
-        except Exception as error:
-            if NOT_IMPLEMENTED.search(str(error)):
-                raise NotImplementedError(str(error)) from error
-            raise
+        except RuntimeError as error:
+            kind = NotImplementedError if NOT_IMPLEMENTED.search(str(error)) else RuntimeError
+            raise kind(PREAMBLE.sub("", str(error)).strip()) from error
         return [_to_array(tensor) for tensor in request.output_tensors]
 
 
