@@ -1,5 +1,6 @@
 """Choose a WebGPU adapter and open a device on it."""
 
+import os
 from collections.abc import Iterable
 
 import wgpu
@@ -21,9 +22,21 @@ def adapter_name(adapter: wgpu.GPUAdapter) -> str:
     return f"{info['device']} on {info['backend_type']}"
 
 
+def list_adapters() -> list[wgpu.GPUAdapter]:
+    """Every adapter, the best first."""
+    # Without this variable, Mesa's search for a display prints errors that mean nothing here.
+    lacking = "XDG_RUNTIME_DIR" not in os.environ
+    os.environ.setdefault("XDG_RUNTIME_DIR", os.devnull)
+    try:
+        return sorted(wgpu.gpu.enumerate_adapters_sync(), key=_rank)
+    finally:
+        if lacking:
+            del os.environ["XDG_RUNTIME_DIR"]
+
+
 def find_adapter(wanted: str | None = None) -> wgpu.GPUAdapter:
     """The best adapter whose name contains `wanted`, in any case."""
-    adapters = sorted(wgpu.gpu.enumerate_adapters_sync(), key=_rank)
+    adapters = list_adapters()
     if not adapters:
         raise DeviceError(_NO_ADAPTER)
     for adapter in adapters:

@@ -30,14 +30,14 @@ def test_digests_are_fresh(folder):
 
 
 @each_package
-def test_every_variant_gives_the_expected_values(folder, device):
-    kernel = Kernel(Package(folder), device)
-    cases = [case for case in read_cases(folder / "test.json") if case.expected]
-    assert cases
-    for case in cases:
+def test_every_variant_has_a_case_and_gives_the_expected_values(folder, device):
+    kernel, reached = Kernel(Package(folder), device), set()
+    for case in read_cases(folder / "test.json"):
         call = kernel.bind(**case.inputs, **case.attributes)
-        for variant in call.variants:
+        for variant in call.variants if case.expected else ():
+            reached.add(variant)
             np.testing.assert_equal(call.run(variant), case.expected, f"{case.name}, {variant}")
+    assert reached == set(kernel.variants)
 
 
 def test_an_edited_package_runs_before_its_digests_are_refreshed(own_package, device):
