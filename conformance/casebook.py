@@ -66,7 +66,8 @@ class Casebook:
 
     def _explains(self, entry: Entry, attempt: Attempt, rule: Rule | None) -> bool:
         finding, seen = entry.finding, attempt.features
-        if entry.outcome != attempt.verdict.outcome or finding.kind != attempt.verdict.kind:
+        # A fault also shows on cases that can earn only an advisory, and is no new finding there.
+        if entry.outcome not in ("failed", attempt.verdict.outcome) or finding.kind != seen["kind"]:
             return False
         if rule:
             return entry.rule is rule and finding.op == seen["op"]

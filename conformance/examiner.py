@@ -110,9 +110,9 @@ class Examiner:
         if not attempt.is_bad:
             return attempt.verdict.outcome, None
         try:
-            return ledger.note(self._casebook.file(attempt, history))
+            return ledger.note(self._casebook.file(attempt, history), attempt.verdict.outcome)
         except Interrupted as interrupt:
-            ledger.count(attempt.probe, ledger.note(interrupt.entry))
+            ledger.count(attempt.probe, ledger.note(interrupt.entry, attempt.verdict.outcome))
             raise
 
     def _check_law(self, probe: Probe, ledger: Ledger) -> None:

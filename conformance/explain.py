@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from .operators import SUBJECTS
 from .reproduce import Reproduction
 from .shrink import FEW
 from .subject import Axis
+from .values import COUNTING_PERIOD
 
 # Shrinking tries to be rid of each of these, so one that is still there is needed.
 _FLAGS = ("negative_index", "duplicates", "negative_axis", "blank_input", "narrower", "longer")
@@ -50,7 +52,7 @@ def explain(found: Reproduction) -> Explanation:
         return result
     found.allow(1)
     result.cause |= _what_survived_shrinking(probe.case, seen, found.cut_short)
-    for name, cases in _variations(probe.case):
+    for name, cases in _variations(probe.case).items():
         _vary(found, name, cases, result)
     _vary_variant(found, result)
     result.notes += _size_notes(found, [a for a in subject.axes(probe.case) if a.extent])
@@ -96,34 +98,39 @@ def _what_survived_shrinking(
     return cause
 
 
-def _variations(case: Case) -> Iterator[tuple[str, Iterable[Case | None]]]:
+def _variations(case: Case) -> dict[str, Iterable[Case | None]]:
     subject, formal = SUBJECTS[case.op], schema(case.op, case.opset)
-    # The same values may happen to pass in another type where others would not, so two are tried.
-    retypes = (
-        edit for dtype in subject.dtypes({}) for edit in (edits.recast(dtype), edits.recount(dtype))
-    )
-    yield "dtype", (edits.apply(edit, case) for edit in retypes)
+    found: dict[str, Iterable[Case | None]] = {
+        "dtype": (
+            edits.apply(edit, case)
+            for dtype in subject.dtypes({})
+            for edit in (edits.recast(dtype), *_refills(dtype))
+        )
+    }
     if subject.mode:
-        changes = [edits.set_attribute(subject.mode, mode) for mode in subject.all_modes()]
-        refilled = [case, edits.apply(edits.recount(), case), edits.apply(_reversed_values, case)]
-        yield subject.mode, (edits.apply(e, each) for e in changes for each in refilled if each)
+        refilled = [case, *(edits.apply(edit, case) for edit in _refills(case.dtype))]
+        found[subject.mode] = (
+            edits.apply(edits.set_attribute(subject.mode, mode), each)
+            for mode in subject.all_modes()
+            for each in filter(None, refilled)
+        )
     if lowest_opset(case).opset != case.opset:
         opsets = {*range(case.operator.versions[0], case.opset + 3), *case.operator.versions}
-        yield (
-            "opset",
-            (edits.apply(lambda c, n=n: c.replace(opset=n), case) for n in sorted(opsets)),
+        found["opset"] = (
+            edits.apply(lambda c, n=n: c.replace(opset=n), case) for n in sorted(opsets)
         )
     left_out = {name: v for name, v in formal.defaults.items() if name not in case.attributes}
     spelt = {name: v for name, v in case.attributes.items() if v != formal.defaults[name]}
-    yield "defaults", [case.with_attributes(**left_out), case.replace(attributes=spelt)]
-    yield from subject.variations(case).items()
+    found["defaults"] = [case.with_attributes(**left_out), case.replace(attributes=spelt)]
+    for name, cases in subject.variations(case).items():
+        found[name] = chain(found.get(name, ()), cases)
+    return found
 
 
-def _reversed_values(case: Case) -> Case:
-    """Counting downward, so that what lost under max now wins."""
-    counted = edits.recount()(case)
-    names = SUBJECTS[case.op].value_inputs
-    return counted.with_inputs(**{names[0]: edits.recount(start=60)(case).inputs[names[0]]})
+def _refills(dtype: str) -> list[edits.Edit]:
+    """One set of values may hide a fault by luck: a lost update that would not have won, say."""
+    starts = (0, 1, 2) if dtype == "bool" else (1, COUNTING_PERIOD - 1)
+    return [edits.recount(dtype, start) for start in starts]
 
 
 def _vary(
@@ -144,7 +151,7 @@ def _vary(
         attempt = found.run(probe)[0]
         if found.matches(attempt):
             failing[value] = None
-        elif attempt.verdict.outcome != "unsupported":
+        elif attempt.verdict.outcome in ("passed", "failed"):
             passing[value] = attempt.verdict.outcome == "passed"
     others = {value: passed for value, passed in passing.items() if value not in failing}
     if others or not finished:

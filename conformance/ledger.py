@@ -25,10 +25,12 @@ class Ledger:
         self.unsupported: Counter[str] = Counter()
         self.entries: dict[int, Entry] = {}
         self._explained: Counter[int] = Counter()
+        self._refused = 0
         self.notes: set[str] = set()
 
     def count(self, probe: Probe, ending: Ending) -> None:
         self.total[ending] += 1
+        self._refused += bool(probe.problem) and ending[0] == "passed"
         get = probe.bins.get
         for at, table in enumerate(self._plan.tables):
             key = tuple(map(get, table.axes))
@@ -38,13 +40,13 @@ class Ledger:
     def count_variant(self, variant: str, ending: Ending) -> None:
         self._variants[variant][ending] += 1
 
-    def note(self, entry: Entry) -> Ending:
+    def note(self, entry: Entry, outcome: str = "failed") -> Ending:
         """Record that a finding explains one more case."""
         self.entries[id(entry)] = entry
         self._explained[id(entry)] += 1
         severity = entry.finding.severity
         # The executor is not to blame for our own error, and nothing was compared.
-        return ("" if severity == "internal" else severity), entry.finding.id
+        return {"internal": "", "known": "known"}.get(severity, outcome), entry.finding.id
 
     def result(self) -> OperatorResult:
         cells: defaultdict[int, defaultdict[str, Counter[Ending]]] = defaultdict(
@@ -64,6 +66,7 @@ class Ledger:
                 for name, axes, found in named
             ],
             unsupported=dict(self.unsupported),
+            refused=self._refused,
         )
 
     def parcel(self, run: Run) -> dict[str, Any]:

@@ -73,6 +73,9 @@ class _Tester:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         # A property with nothing to run on is left out, where pytest would show it as skipped.
         items[:] = [item for item in items if not item.name.endswith("[NOTSET]")]
+        for item in items:  # the same wherever the package lies, as xdist's workers must agree
+            if "suite" in getattr(item, "fixturenames", ()):
+                item._nodeid = f"conformance/{item.path.name}::{item.name}"
         if shard := self._settings.option.shard:
             index, count = shard
             # Each shard has its own report folder, and so its own earlier failures.

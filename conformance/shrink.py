@@ -50,6 +50,7 @@ class Shrinker:
             self._drop_axes()
             self._simplify_indices()
             if values:
+                self._simplify_kind()
                 self._simplify_values()
 
     def _try(self, edit: Edit) -> bool:
@@ -125,6 +126,13 @@ class Shrinker:
     def _simplify_indices(self) -> None:
         for name in self.case.inputs.keys() - self._subject.value_inputs:
             self._simplify_elements(name, _PLAIN_OFFSETS)
+
+    def _simplify_kind(self) -> None:
+        """The plainest dtype and mode, so that one fault has one smallest case."""
+        if self.case.dtype != "float32":
+            _ = self._try(edits.recount("float32")) or self._try(edits.recast("float32"))
+        if mode := self._subject.mode:
+            self._try(lambda case: _without_attribute(case, mode))
 
     def _simplify_values(self) -> None:
         counted = edits.apply(edits.recount(), self.case)

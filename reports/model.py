@@ -126,10 +126,13 @@ class OperatorResult(BaseModel):
     total: Tally = Tally()
     tables: list[Table] = []
     unsupported: dict[Text, Count] = {}
+    # Invalid cases that passed by being refused, which shows nothing about any output.
+    refused: Count = 0
 
     def add(self, other: "OperatorResult") -> None:
         """Fold in a partial result. Tables and cells keep the order in which they first came."""
         self.total += other.total
+        self.refused += other.refused
         tables = {table.name: table for table in self.tables}
         for table in other.tables:
             tables.setdefault(table.name, Table(name=table.name, axes=table.axes)).add(table)
@@ -316,7 +319,8 @@ class Report(BaseModel):
             return "internal error"
         if not self.run.complete:
             return "incomplete"
-        return "conforms" if total.compared else "nothing compared"
+        refused = sum(result.refused for result in self.operators.values())
+        return "conforms" if total.compared > refused else "nothing compared"
 
     @property
     def exit_status(self) -> int:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from .show import DEFAULT_REPORT
+from ..options import DEFAULT_REPORT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-DEFAULT_REPORT = Path("conformance-report")
+from ..options import DEFAULT_REPORT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -62,6 +62,11 @@ def _region(case: Case) -> str:
     return sign + next((name for name, start in starts.items() if abs(k) >= start), "inside")
 
 
+def _with(case: Case, matrix: np.ndarray, k: int) -> Case:
+    offset = np.array(min(max(k, _INT64.min), _INT64.max), np.int64)
+    return case.with_inputs(input=matrix, k=offset).replace(blank=False)
+
+
 def _triangles_partition(case: Case, run: Run) -> bool:
     upper = run(case.with_attributes(upper=1))
     lower = run(case.with_attributes(upper=0).with_inputs(k=np.array(case.inputs["k"] - 1)))
@@ -129,20 +134,23 @@ class Trilu(Subject):
         return [Axis(name, {"input": at}) for at, name in enumerate(names)]
 
     def variations(self, case: Case) -> Mapping[str, Iterable[Case]]:
-        bare = case.replace(inputs={"input": case.data}, constants=case.constants - {"k"})
-        rows, columns = case.data.shape[-2:]
-        random = Random(0)
-        offsets = {_offset(random, region, rows, columns) for region in REGIONS[1:] * 4}
-        given = case.replace(blank=False)
-        return {"k": [bare, *(given.with_inputs(k=np.array(k, np.int64)) for k in sorted(offsets))]}
+        # A larger matrix too: in one of a single element, most diagonals are alike.
+        shape = (*case.data.shape[:-2], *(max(side, 3) for side in case.data.shape[-2:]))
+        cases, random = [], Random(0)
+        for matrix in (case.data, np.resize(case.data, shape)):
+            cases.append(case.replace(inputs={"input": matrix}, constants=case.constants - {"k"}))
+            offsets = {_offset(random, region, *matrix.shape[-2:]) for region in REGIONS[1:] * 3}
+            cases += [_with(case, matrix, k) for k in sorted(offsets)]
+        # The other triangle's twin of a case is its mirror image.
+        mirrored = _with(case, case.data.swapaxes(-1, -2).copy(), -int(case.inputs.get("k", 0)))
+        return {"k": cases, "upper": [mirrored.with_attributes(upper=1 - case.attribute("upper"))]}
 
     def after_cut(self, cut: Case, axis: Axis, kept: np.ndarray) -> Case:
         """Keep the diagonal on the same elements when leading rows or columns go."""
         if axis.extent == "batches" or not kept.size or not kept[0]:
             return cut
         k = int(cut.inputs.get("k", 0)) + int(kept[0]) * (1 if axis.extent == "rows" else -1)
-        k = min(max(k, _INT64.min), _INT64.max)
-        return cut.with_inputs(k=np.array(k, np.int64)).replace(blank=False)
+        return _with(cut, cut.data, k)
 
 
 SUBJECT = Trilu()

@@ -41,11 +41,14 @@ def test_a_fault_is_shrunk_explained_and_printed_once(run, opconform):
 def test_one_fault_in_every_cell_is_one_finding(run):
     finding = only_finding(run("drops_negatives", "ScatterND"))
     assert finding.depends == "only with a negative index; any dtype"
-    assert cells(finding) == {"data": ["1"], "indices": ["-1"], "updates": ["2"]}
+    assert cells(finding) == {"data": ["1.0"], "indices": ["-1"], "updates": ["2.0"]}
 
 
 def test_a_fault_in_many_regions_of_k_is_one_finding(run):
-    assert only_finding(run("ignores_k", "Trilu", *SMALL)).view.size <= 5
+    assert (
+        only_finding(run("ignores_k", "Trilu", "--dtype", "int8,float32,bool", *SMALL)).view.size
+        <= 5
+    )
 
 
 def test_a_crash_is_shrunk_and_keeps_its_stderr(run):
@@ -119,8 +122,8 @@ def test_rules_made_from_a_report_excuse_the_next_run(run, opconform, tmp_path):
 @pytest.mark.parametrize(
     ("op", "template", "right", "wrong"),
     [
-        ("ScatterND", "shared/common.wgsl.jinja", "WRAP", "NOWRAP"),
-        ("Trilu", "ai.onnx.Trilu/TRI", "CMP", "FLIP"),
+        ("ScatterND", "shared/common.wgsl.jinja", " + select(0u, size, index < 0)", ""),
+        ("Trilu", "ai.onnx.Trilu/triangle.wgsl.jinja", "above >= 0", "above < 0"),
     ],
 )
 def test_a_broken_template_fails_on_a_few_elements(opconform, tmp_path, op, template, right, wrong):

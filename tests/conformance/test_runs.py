@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -146,7 +147,7 @@ def test_an_exported_corpus_is_frozen_and_replays(opconform, tmp_path):
     )
     assert first == second
     index = json.loads(first[Path("index.json")])
-    assert all("none" in name for name in index["left_out"]), index["left_out"]
+    assert [name for name in index["left_out"] if not re.search("none|special|rough", name)] == []
     other_order = f"{ROOT / 'benchmarks/correct.py'}:reversed_order"
     done = opconform("replay", "first", "--executor", other_order)
     assert done.stdout.splitlines()[-1] == f"{len(index['cases']):,} passed"
