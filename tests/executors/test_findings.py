@@ -29,7 +29,7 @@ def run_suite(folder, executor, *options):
     [("tract", "crash", "panicked"), ("tfjs-webgl", "wrong-values", "")],
 )
 def test_a_mishandled_negative_index_is_found_and_shrunk(tmp_path, executor, kind, stderr):
-    filters = ["--op", "ScatterND", "--dtype", "int32", "-k", "test_matches_reference and add"]
+    filters = ["--op", "ScatterND", "--dtype", "float32", "-k", "ScatterND-float32"]
     report = run_suite(tmp_path, executor, "--effort", "quick", *filters)
     finding = next(f for f in report.findings if f.kind == kind and "negative index" in f.depends)
     assert stderr in finding.stderr
