@@ -153,23 +153,34 @@ class Casebook:
         self, cause: causes.Cause, varied: set[str], seen: dict[str, str], severity: Severity
     ) -> str:
         """The id of an earlier finding that is plainly the same fault, or else a new one."""
-        for entry in self._entries:
-            old = entry.finding
-            if old.severity != severity or (old.op, old.kind) != (seen["op"], seen["kind"]):
-                continue
-            races = old.features["repeatable"] == seen["repeatable"] == "sometimes"
-            more_general = cause.keys() <= old.cause.keys() and causes.covers(cause, old.features)
-            loose = varied | entry.varied | _INCIDENTAL
-            alike = all(
-                set(cause[name]) & set(old.cause[name])
-                if name in loose and name in cause and name in old.cause
-                else name in loose or cause.get(name) == old.cause.get(name)
-                for name in cause.keys() | old.cause.keys()
-            )
-            nested = varied <= entry.varied or entry.varied <= varied
-            if races or more_general or (alike and nested):
-                return old.id
-        return _name(cause, severity)
+        alike = (e for e in self._entries if _is_same_fault(e, cause, varied, seen))
+        ids = (entry.finding.id for entry in alike if entry.finding.severity == severity)
+        return next(ids, _name(cause, severity))
+
+
+def _is_same_fault(
+    entry: Entry, cause: causes.Cause, varied: set[str], seen: dict[str, str]
+) -> bool:
+    old = entry.finding
+    if (old.op, old.kind) != (seen["op"], seen["kind"]):
+        return False
+    if "invalid" in seen and "invalid" in old.features:
+        # One missing check crashes on "index too high" and on "index too low" alike.
+        subjects = {features["invalid"].split()[0] for features in (seen, old.features)}
+        return old.kind != "accepted-invalid" and len(subjects) == 1
+    if old.features["repeatable"] == seen["repeatable"] == "sometimes":
+        return True
+    if cause.keys() <= old.cause.keys() and causes.covers(cause, old.features):
+        return True  # the earlier one was a special case
+    # Or the two differ only where chance decides what a variation shows.
+    loose = varied | entry.varied | _INCIDENTAL
+    shared = cause.keys() & old.cause.keys()
+    return (
+        (varied <= entry.varied or entry.varied <= varied)
+        and (cause.keys() ^ old.cause.keys()) <= loose
+        and all(set(cause[name]) & set(old.cause[name]) for name in shared & loose)
+        and all(cause[name] == old.cause[name] for name in shared - loose)
+    )
 
 
 class Interrupted(KeyboardInterrupt):

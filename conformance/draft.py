@@ -165,7 +165,6 @@ class Draft:
         blank = absent and self.pick("blank_input", (False, False, True))
         case = Case(op, opset or 0, inputs, attributes, constants, blank)
         if filling := self.wanted.get("filling"):
-            case = (fillings.blanks(self.subject.value_inputs) | fillings.FOR_SCATTERS)[filling](
-                case
-            )
+            fill = (fillings.blanks(self.subject.value_inputs) | fillings.FOR_SCATTERS)[filling]
+            case = fill(case)
         return case if opset else lowest_opset(case)

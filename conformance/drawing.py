@@ -68,7 +68,11 @@ def draw_each(
         phases=[Phase.generate],
         database=None,
         deadline=None,
-        suppress_health_check=list(HealthCheck),
+        suppress_health_check=[
+            HealthCheck.too_slow,
+            HealthCheck.data_too_large,
+            HealthCheck.large_base_example,
+        ],
         verbosity=Verbosity.quiet,
     )
     @given(batches())

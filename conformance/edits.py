@@ -135,7 +135,7 @@ def _converted(tensor: np.ndarray, dtype: str) -> np.ndarray:
     source = dtype_name(tensor.dtype)
     if "string" in (source, dtype) and source != dtype:
         raise ValueError("strings and numbers do not convert")
-    plain = tensor if family(dtype) == "complex" or source == "string" else tensor.real
+    plain = tensor if family(dtype) == "complex" or source == "string" else np.real(tensor)
     converted = plain.astype(DTYPES[dtype])
     for old, new in zip(limits(source), limits(dtype), strict=False):
         if old:

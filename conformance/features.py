@@ -77,7 +77,7 @@ def length_text(length: int) -> str:
     return LENGTHS[min(length, 1) + sum(length >= 2**power for power in _POWERS)]
 
 
-def vocabulary() -> dict[str, Sequence[str] | None]:
+def vocabulary() -> Mapping[str, Sequence[str] | None]:
     """Every feature of a failure, with its values; None where they are open."""
     found: dict[str, dict[str, None]] = {}
     for subject in SUBJECTS.values():
@@ -103,12 +103,12 @@ def _constants(case: Case, subject: Subject) -> str:
 
 
 def _value_flags(case: Case) -> dict[str, bool]:
-    flags = dict.fromkeys(VALUE_FLAGS, False)
+    flags: dict[str, bool] = dict.fromkeys(VALUE_FLAGS, False)
     kind = family(case.dtype)
     for name in SUBJECTS[case.op].value_inputs if kind in ("float", "complex", "integer") else ():
         values = case.inputs[name].ravel()
         if kind == "complex":
-            values = values.view(values.real.dtype)
+            values = values.view(np.real(values).dtype)
         with np.errstate(invalid="ignore"):
             large = (values > COUNTING_PERIOD) | (values < -COUNTING_PERIOD)
             masks = {"negative_value": values < 0, "large_value": large & np.isfinite(values)}

@@ -75,7 +75,7 @@ class _Tester:
         items[:] = [item for item in items if not item.name.endswith("[NOTSET]")]
         for item in items:  # the same wherever the package lies, as xdist's workers must agree
             if "suite" in getattr(item, "fixturenames", ()):
-                item._nodeid = f"conformance/{item.path.name}::{item.name}"
+                item._nodeid = f"conformance/{item.path.name}::{item.name}"  # pyright: ignore
         if shard := self._settings.option.shard:
             index, count = shard
             # Each shard has its own report folder, and so its own earlier failures.

@@ -5,6 +5,9 @@ repeats. This works on the case itself, so it also serves races, sequences and c
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from math import prod
+from random import Random
 
 import numpy as np
 
@@ -21,6 +24,8 @@ from .subject import Axis
 FEW = 64
 # A long axis is cut to within this share of the shortest length that fails.
 _PRECISION = 1 / 128
+# A case within these sizes that no single cut helps gets some tries at cutting all axes at once.
+_READABLE, _LARGEST_RESHAPED, _RESHAPES = 16, 4096, 60
 _PLAIN_VALUES = (0, 1, 2, -1)
 _PLAIN_OFFSETS = (
     0,
@@ -48,6 +53,8 @@ class Shrinker:
             self._simplify_node()
             self._cut_axes()
             self._drop_axes()
+            if _same(before, self.case):
+                self._cut_axes_together()
             self._simplify_indices()
             if values:
                 self._simplify_kind()
@@ -90,13 +97,38 @@ class Shrinker:
     def _cut_axes(self) -> None:
         for axis in self._axes():
             if axis.addressed_by and self.case.inputs["indices"].size:
-                self._try(edits.keep(axis, edits.addressed(self.case, axis)))
+                used = edits.addressed(self.case, axis)
+                if not self._try(edits.keep(axis, used)):  # a stride needs gaps, but not wide ones
+                    self._try(edits.keep(axis, np.union1d(used, used[:-1] + 1)))
             self._cut(axis, lambda length, _: np.arange(length))
             self._cut(axis, lambda length, whole: np.arange(whole - length, whole))
             if axis.length(self.case) <= FEW:
                 for at in reversed(range(axis.length(self.case))):
                     if (length := axis.length(self.case)) > 1:
                         self._try(edits.keep(axis, np.delete(np.arange(length), at)))
+
+    def _cut_axes_together(self) -> None:
+        """Some failures need two lengths to be equal, or a product to be round."""
+        if not _READABLE < max(x.size for x in self.case.inputs.values()) <= _LARGEST_RESHAPED:
+            return
+        axes, random = self._subject.axes(self.case), Random(0)
+        shapes = {
+            tuple(
+                min(axis.length(self.case), random.choice((1, 1, 2, 2, 3, 4, 6, 8)))
+                for axis in axes
+            )
+            for _ in range(4 * _RESHAPES)
+        }
+
+        def cut(case: Case, lengths: tuple[int, ...], from_end: bool) -> Case:
+            for axis, length in zip(axes, lengths, strict=True):
+                start = from_end * (axis.length(case) - length)
+                case = edits.keep(axis, start + np.arange(length))(case)
+            return case
+
+        for lengths in sorted(shapes, key=lambda shape: (prod(shape), shape))[:_RESHAPES]:
+            if any(self._try(partial(cut, lengths=lengths, from_end=end)) for end in (False, True)):
+                return
 
     def _cut(self, axis: Axis, part: Callable[[int, int], np.ndarray]) -> None:
         """Find a short part that fails: upward through the likely cliffs, then by bisection."""

@@ -62,6 +62,8 @@ class _Format:
         self.min_exponent, self.max_exponent = info.minexp, info.maxexp
         # bfloat16 is computed in float32, whose subnormals it shares.
         self.flushes = self.min_exponent == np.finfo(np.float32).minexp
+        # Rounding first in a wider type is harmless if that has twice the digits. x87's has not.
+        self.rounds_twice = self.digits == _DOUBLE_DIGITS
         self.tiny = 2.0**self.min_exponent
 
     def growth(self, roundings: np.ndarray) -> np.ndarray:
@@ -102,7 +104,8 @@ def _sum(terms: Terms, form: _Format, *, mean: bool) -> Reach:
     exact = steps <= min(2**form.digits, 2**_DOUBLE_DIGITS - 1)
     # The last rounding of a sum is applied to the interval's ends instead; a mean's comes later.
     roundings = np.where(exact, 0, nonzero - (1 if mean else 2))
-    relative = form.growth(roundings) + (roundings > 0) * nonzero * 2.0**-_DOUBLE_DIGITS
+    in_doubt = (roundings > 0) | ~exact & form.rounds_twice
+    relative = form.growth(roundings) + in_doubt * nonzero * 2.0**-_DOUBLE_DIGITS
     error = relative * (above + below)
     flushed = form.flushes & (grain < form.min_exponent)
     error += np.ldexp(flushed * 2 * nonzero * form.tiny, -scale)
@@ -170,7 +173,8 @@ def _product(terms: Terms, form: _Format, expected: np.ndarray) -> Reach:
     low, high = np.where(negative, -most, least), np.where(negative, -least, most)
 
     flushed = underflows & form.flushes
-    one_answer = (factors <= 2) & ~flushed | exact & ~overflows & ~underflows
+    one_rounding = (factors <= 2) & ~flushed & ((inexact < 2) | (not form.rounds_twice))
+    one_answer = one_rounding | exact & ~overflows & ~underflows
     one_answer &= ~(zero | infinite | nan)
     vanishes = zero | flushed | (trough - drift - inexact <= lost)
     explodes = (infinite | overflows) & ~one_answer

@@ -36,7 +36,8 @@ def differences(expected: np.ndarray, got: np.ndarray) -> np.ndarray:
         return np.flatnonzero(expected != got)
     if kind == "complex":
         return np.union1d(
-            differences(expected.real, got.real), differences(expected.imag, got.imag)
+            differences(np.real(expected), np.real(got)),
+            differences(np.imag(expected), np.imag(got)),
         )
     bits = f"u{expected.itemsize}"
     places = np.flatnonzero(expected.view(bits) != got.view(bits))

@@ -52,7 +52,7 @@ def has_one_answer(case: Case, expected: np.ndarray) -> bool:
 
 def _neighbours(values: np.ndarray) -> list[np.ndarray]:
     """The next floats on either side, and what an overflow or a flush would give."""
-    bits = values.view(f"u{values.real.itemsize}")
+    bits = values.view(f"u{np.real(values).itemsize}")
     near = [(bits + 1).view(values.dtype), (bits - 1).view(values.dtype)]
     return near + [np.full_like(values, far) for far in (0, np.inf, -np.inf, np.nan)]
 

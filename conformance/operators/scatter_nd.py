@@ -52,11 +52,12 @@ class ScatterND(scatters.Scatters):
         "too few updates": widened("indices", 0),
         "updates of a higher rank": with_extra_axis("updates"),
     }
-    laws: ClassVar = scatters.Scatters.laws | {
+    laws: ClassVar = {
+        **scatters.Scatters.laws,
         "order changes nothing": Law(
             _order_changes_nothing,
             {"reduction": "add", "values": "exact", "duplicates": True, "index_rank": 2},
-        )
+        ),
     }
 
     def draw(self, draft: Draft) -> Case:

@@ -51,6 +51,12 @@ def outcome(case, value, untouched=-0.0):
         (scatter("float32", "mul", 0, -2), [-0.0], [0.0, NAN]),
         (scatter("float16", "mul", 0, 6e4, 6e4), [0, NAN], [INF, 1]),
         (scatter("float16", "mul", 2**-14, 2**-14, 2**14), [2**-14, 0], [INF, NAN, -(2**-14), 1]),
+        (scatter("float64", "add", 1, 2**-53 + 2**-70), [1, 1 + 2**-52], [1 + 2**-50]),
+        (
+            scatter("float64", "mul", 2.179047745532115, -0.5335922557491207),
+            [-1.162723001923517, 2.179047745532115 * -0.5335922557491207],
+            [-1.1627230019235],
+        ),
         (scatter("float32", "mean", 1, 2), [1.5], [2, 1.5000001]),
         (scatter("float32", "mean", 1, 2, 3), [2, 2.0000002], [2.5, 2.00001]),
         (scatter("float32", "max", 0.0, -0.0), [0.0, -0.0], [1e-45]),
@@ -120,7 +126,7 @@ def floats(draw, dtype):
 def test_any_order_in_any_mix_of_precisions_passes(dtype, reduction, data):
     """Combine random pairs until one value is left, rounding to the element type or not."""
     kind = DTYPES[dtype]
-    wide = np.float32 if kind.itemsize == 2 else np.float64
+    wide = {2: np.float32, 4: np.float64, 8: np.longdouble}[kind.itemsize]
     flushes = dtype in ("float32", "bfloat16") and data.draw(st.booleans())
 
     def narrowed(value):
