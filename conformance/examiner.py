@@ -10,15 +10,14 @@ from ..reference.case import Case
 from ..reference.oracle import OracleError, expect
 from ..reports.known import KnownFailures
 from ..reports.model import STATUSES
-from .casebook import Casebook, Interrupted, internal_entry
+from .casebook import Casebook, Interrupted
+from .findings import internal_entry
 from .ledger import Ending, Ledger
 from .probe import Attempt, Probe
 from .sender import Sender
 
 # A larger case is judged before the next is built, so that only one is in memory.
 _LARGEST_OVERLAPPED = 2**20
-# Each costs a full timeout, and causes that cannot be told apart would keep coming.
-_MOST_HANGS = 6
 _WORST_FIRST = {status: rank for rank, status in enumerate((*STATUSES, ""))}
 
 
@@ -41,7 +40,8 @@ class Examiner:
 
     def take(self, probe: Probe, ledger: Ledger) -> None:
         """Start on a probe. Its result is in the ledger after the next `take` or `finish`."""
-        if self._casebook.hangs and self._skips(probe, ledger):
+        if reason := self._casebook.reason_to_skip(probe):
+            ledger.notes.add(reason)
             return
         if probe.law:
             self.finish(ledger)
@@ -64,16 +64,6 @@ class Examiner:
     def abandon(self) -> None:
         """Forget the probe under way, after an error, so that the next job does not count it."""
         self._outstanding = None
-
-    def _skips(self, probe: Probe, ledger: Ledger) -> bool:
-        op = probe.case.op
-        if sum(op in cause["op"] for cause in self._casebook.hangs) >= _MOST_HANGS:
-            ledger.notes.add(f"{op} was given up after {_MOST_HANGS} different hangs")
-        elif self._casebook.would_hang(probe):
-            ledger.notes.add(f"{op} cases like one that hung were not run")
-        else:
-            return False
-        return True
 
     def _collect(self) -> _Answer | None:
         probe, self._outstanding = self._outstanding, None

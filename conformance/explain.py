@@ -11,6 +11,7 @@ from ..reference.contract import lowest_opset
 from ..reference.schema import schema
 from . import edits, features
 from .operators import SUBJECTS
+from .probe import Attempt
 from .reproduce import Reproduction
 from .shrink import FEW
 from .subject import Axis
@@ -57,6 +58,16 @@ def explain(found: Reproduction) -> Explanation:
     _vary_variant(found, result)
     result.notes += _size_notes(found, [a for a in subject.axes(probe.case) if a.extent])
     return result
+
+
+def unexplained(attempt: Attempt, reason: str) -> Explanation:
+    seen = attempt.features
+    names = ("op", "kind", "invalid") if "invalid" in seen else ("op", "kind", "dtype")
+    return Explanation(
+        {name: [seen[name]] for name in names},
+        notes=[f"not fully shrunk: {reason}"],
+        is_known=False,
+    )
 
 
 def _explain_race(found: Reproduction, result: Explanation) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from ..reports.bundle import bundle_files
 from ..reports.model import OperatorResult, Run, Table, Tally
 from . import features
-from .casebook import Entry
+from .findings import Entry
 from .plan import Plan
 from .probe import Probe
 

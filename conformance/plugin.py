@@ -3,6 +3,7 @@
 import pickle
 import signal
 from collections.abc import Generator
+from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -58,6 +59,15 @@ class _Tester:
     def suite(self) -> Suite:
         return self._suite
 
+    def pytest_pycollect_makemodule(
+        self, module_path: Path, parent: pytest.Collector
+    ) -> pytest.Module | None:
+        """Give tests the same ids wherever the package lies: xdist's workers must agree on them."""
+        if module_path.resolve().parent != Path(__file__).resolve().parent:
+            return None
+        nodeid = f"conformance/{module_path.name}"
+        return pytest.Module.from_parent(parent, path=module_path, nodeid=nodeid)
+
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         plans = self._settings.plans
         if marker := metafunc.definition.get_closest_marker("jobs"):
@@ -73,9 +83,6 @@ class _Tester:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         # A property with nothing to run on is left out, where pytest would show it as skipped.
         items[:] = [item for item in items if not item.name.endswith("[NOTSET]")]
-        for item in items:  # the same wherever the package lies, as xdist's workers must agree
-            if "suite" in getattr(item, "fixturenames", ()):
-                item._nodeid = f"conformance/{item.path.name}::{item.name}"  # pyright: ignore
         if shard := self._settings.option.shard:
             index, count = shard
             # Each shard has its own report folder, and so its own earlier failures.
@@ -92,7 +99,7 @@ class _Tester:
 
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
         if self._suite.has_stopped:
-            item.session.shouldstop = "the executor cannot start"
+            item.session.shouldstop = "the run cannot go on"
 
     def pytest_unconfigure(self) -> None:
         self._suite.close()
@@ -180,8 +187,6 @@ class _Controller(_Tester):
             self.deliver(parcel)
         if report.when == "teardown":
             self._finished.add(report.nodeid)
-        if report.failed and "opconform replay" not in report.longreprtext:
-            self._recorder.errors.append(report.longreprtext)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if session.config.option.collectonly or session.exitstatus in (

@@ -31,7 +31,7 @@ class Recorder:
         self._gone: set[str] = set()
         self._own: set[str] = set()  # earlier failures of this very executor
         self.stopped = ""
-        self.errors: list[str] = []
+        self._errors: list[str] = []
 
     def earlier_failures(self) -> Earlier:
         found: dict[str, dict[str, list[Probe]]] = {}
@@ -54,6 +54,8 @@ class Recorder:
     def take(self, parcel: Parcel) -> None:
         if "stopped" in parcel:
             self.stopped = parcel["stopped"]
+        elif "error" in parcel:
+            self._errors.append(parcel["error"])
         elif "gone" in parcel:
             self._gone.add(parcel["gone"])
         elif "executor" in parcel:
@@ -67,7 +69,7 @@ class Recorder:
         if report is None:
             return pytest.ExitCode.USAGE_ERROR if self.stopped else pytest.ExitCode.TESTS_FAILED
         run = report.run
-        run.complete = complete and not self.stopped and not self.errors
+        run.complete = complete and not self.stopped and not self._errors
         run.seconds = round(monotonic() - self._started, 2)
         if not settings.picks_tests:  # then an operator that no test reached is a gap
             for op in settings.ops:
@@ -86,7 +88,7 @@ class Recorder:
 
     def summary(self) -> str:
         parts = [summary_text(self._report, self._settings.report)] if self._report else []
-        parts += [f"error in opconform itself:\n{error}" for error in self.errors[:1]]
+        parts += [f"error in opconform itself:\n{error}" for error in self._errors[:1]]
         if self.stopped:
             parts.append(f"ERROR: {printable(self.stopped)}")
         return "\n\n".join(parts)

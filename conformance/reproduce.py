@@ -36,7 +36,7 @@ class Reproduction:
     def __init__(
         self, sender: Sender, first: Attempt, belongs: Callable[[Attempt], bool], seconds: float
     ) -> None:
-        self.attempt = first
+        self.attempt = self._first = first
         self.predecessors: list[Case] = []
         self.repeatable: Repeatable = "yes"
         self.wrong_runs = self.runs = 0
@@ -49,6 +49,11 @@ class Reproduction:
     def allow(self, share: float) -> None:
         """Give the next step a share of the time budget."""
         self._deadline = monotonic() + self._seconds * share
+
+    @property
+    def first_features(self) -> dict[str, str]:
+        """Those of the failure as it was first seen, and whether it repeats."""
+        return self._first.features | {"repeatable": self.repeatable}
 
     @property
     def has_time(self) -> bool:

@@ -32,8 +32,8 @@ def node_tests(op: str) -> Iterator[Probe]:
 
 def package_tests(op: str, packages: str | None) -> Iterator[Probe]:
     for folder in package_folders(packages):
-        if folder.name.rpartition(".")[2] == op and (folder / "test.json").exists():
-            yield from cases_in(folder / "test.json")
+        if (folder / "test.json").exists():
+            yield from (probe for probe in cases_in(folder / "test.json") if probe.case.op == op)
 
 
 def cases_in(path: Path) -> Iterator[Probe]:

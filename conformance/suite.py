@@ -1,11 +1,12 @@
 """The side of a run that tests: in pytest's own process, or in each xdist worker."""
 
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import count
 from time import monotonic
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
@@ -58,6 +59,10 @@ class Suite:
 
     def check_stored(self, op: str, probes: Iterable[Probe]) -> None:
         __tracebackhide__ = True
+        try:
+            probes = list(probes)
+        except ValueError as error:  # a user's test file
+            self._stop(error)
         with self._examining(op) as (examiner, ledger):
             for probe in probes:
                 if probe.case.dtype in self.settings.dtypes:
@@ -85,6 +90,11 @@ class Suite:
     def close(self) -> None:
         if self._examiner:
             self._examiner.sender.runner.close()
+
+    def _stop(self, error: ValueError) -> NoReturn:
+        self.has_stopped = True
+        self._deliver({"stopped": str(error)})
+        pytest.skip("the run cannot go on")
 
     def _has_time(self) -> bool:
         return self._deadline is None or monotonic() < self._deadline
@@ -117,9 +127,10 @@ class Suite:
                 examiner.abandon()
                 self._deliver(ledger.parcel(self._run))
         except StartError as error:
-            self.has_stopped = True
-            self._deliver({"stopped": str(error)})
-            pytest.skip("the executor cannot start")
+            self._stop(error)
+        except Exception:
+            self._deliver({"error": traceback.format_exc()})
+            raise
         findings = {entry.finding.id: entry.finding for entry in ledger.entries.values()}
         failing = [each for each in findings.values() if self._run.is_failed_by(each.severity)]
         if failing:
