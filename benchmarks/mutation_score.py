@@ -81,9 +81,9 @@ def mutants(args: argparse.Namespace) -> None:
         sample = {name: each for name, each in sample.items() if re.search(args.only, name)}
         results: Results = {title: [{} for _ in args.seeds] for title in args.suite}
         tried, reached = set(), set()
-        for op in args.op:  # a shared template is tested through the first operator that has it
+        for op in args.op:  # a shared template is tested through the first operator that runs it
             own = wgsl.templates_of(packages / f"ai.onnx.{op}")
-            names = [n for n, m in sample.items() if packages / m.file in own and n not in tried]
+            names = [n for n, m in sample.items() if packages / m.file in own and n not in reached]
             executors = {
                 name: wgsl.Mutant(packages, sample[name], Path(scratch, op, str(number)))
                 for number, name in enumerate(names)

@@ -1,0 +1,101 @@
+"""A quick subset of benchmarks/mutation_score.py."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from opconform.kernels.package import BUILT_IN
+from opconform.reference.operators import OPERATORS
+
+sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
+
+from correct import CORRECT
+from mutation import wgsl
+from mutation.faults import PLANTED
+from mutation.hunt import first_complaints, hunt
+from mutation.suites import node_tests, opconform, stock_hypothesis
+from mutation_score import SMALL, main
+
+# It differs only where `upper` is neither 0 nor 1, and ONNX calls that attribute a boolean.
+EQUIVALENT = {"Trilu/upper-tested-against-one"}
+without_cliffs = partial(opconform, without=("large",))
+small_cases = partial(opconform, without=("medium", "contended", "large"))
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_faults_that_need_no_size_are_caught(op):
+    faults = {name for name, each in PLANTED.items() if each.op == op and not each.needs_size}
+    faults -= EQUIVALENT
+    assert len(faults) >= 6
+    assert hunt(without_cliffs, op, 0, faults).keys() == faults
+
+
+def test_races_and_fast_paths_are_caught():
+    faults = {
+        "ScatterND/threads-race-from-2^18",
+        "ScatterND/one-update-lost-every-fifth-call",
+        "ScatterND/parallel-sum-forgets-the-data",
+        "ScatterND/pooled-buffer-not-refilled",
+        "ScatterND/large-float32-sum-in-float16",
+        "ScatterND/slice-counter-in-16-bits",
+    }
+    floats = partial(without_cliffs, dtypes=("float32", "int32"))
+    assert hunt(floats, "ScatterND", 0, faults).keys() == faults
+
+
+def test_one_fault_of_each_kind_shrinks_to_a_few_elements():
+    small = ((name, each) for name, each in reversed(PLANTED.items()) if not each.needs_size)
+    faults = {each.kind: name for name, each in small if each.op == "ScatterND"}.values()
+    caught = hunt(small_cases, "ScatterND", 0, faults, shrink=True)
+    assert [name for name in faults if caught[name].shrunk > SMALL] == []
+
+
+def test_correct_executors_raise_no_alarm():
+    floats = partial(small_cases, dtypes=("float32", "float16"))
+    assert first_complaints(floats, "ScatterND", 0, CORRECT) == {}
+
+
+@pytest.mark.parametrize("suite", [node_tests, stock_hypothesis])
+def test_a_peer_catches_a_plain_fault(suite):
+    assert hunt(suite, "Trilu", 0, ["Trilu/diagonal-left-out"])
+
+
+def test_the_table_counts_catches(capsys):
+    main(
+        [
+            "planted",
+            "--seeds",
+            "0",
+            "--suite",
+            "ONNX node tests",
+            "--only",
+            "Trilu/(diagonal-l|k-cut-to-32)",
+        ]
+    )
+    assert "| all | 2 | 50.0% (1) |" in capsys.readouterr().out
+
+
+def test_mutations_spare_comments_and_jinja(tmp_path):
+    (tmp_path / "op").mkdir()
+    text = "// a + 1u\n{% if a < b %}\nlet n = atomicAdd(&c[{{ a + b }}], v); x = n < 2u;\n"
+    (tmp_path / "op/a.wgsl.jinja").write_text(text)
+    lines = {m.apply(text).replace(wgsl.MARK, "") for m in wgsl.mutations(tmp_path)}
+    assert {" ".join(each.split()[9:]) for each in lines} == {
+        "let n = atomicAdd(&c[{{ a + b }}], v); x = n <= 2u;",
+        "let n = atomicAdd(&c[{{ a + b }}], v); x = n < 3u;",
+        "let plain = atomicLoad(&c[{{ a + b }}]); atomicStore(&c[{{ a + b }}], plain + v);"
+        "let n = plain; x = n < 2u;",
+    }
+
+
+def test_a_mutant_of_the_negative_wrap_is_caught(tmp_path):
+    (mutation,) = (
+        m
+        for m in wgsl.mutations(BUILT_IN)
+        if "index <= " in m.describe(BUILT_IN) and "common" in m.file
+    )
+    mutant = wgsl.Mutant(BUILT_IN, mutation, tmp_path / "packages")
+    caught = first_complaints(small_cases, "ScatterND", 0, {"mutant": mutant})
+    assert caught["mutant"].complaint.startswith("wrong-values")
