@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
         module.configure(subparser)
-    args, unknown = parser.parse_known_args(words)
+    args, unknown = parser.parse_known_args(words or ["--help"])
     if "words" in args:  # a command that hands its arguments on
         args.words = words[1:]
     elif unknown:

@@ -14,9 +14,7 @@ from . import pages, wording
 from .evidence import Evidence
 from .files import FileError, check_size
 from .model import BundleRecord, Finding, Run
-from .store import RECORD, read_record, write_bundle
-
-__all__ = ["Bundle", "bundle_files", "case_files", "find_bundles", "read_bundle", "write_bundle"]
+from .store import RECORD, read_record
 
 # Protobuf's own limit, less room for a tensor's header.
 MAX_FILE_BYTES = (2 << 30) - (1 << 20)
@@ -33,16 +31,8 @@ class Bundle:
     record: BundleRecord | None = None
 
     @property
-    def variant(self) -> str:
-        return self.record.finding.variant if self.record else ""
-
-    @property
     def repeats(self) -> int:
         return self.record.repeats if self.record else 1
-
-    @property
-    def executor(self) -> str:
-        return self.record.run.executor if self.record else ""
 
 
 def case_files(case: Case, expected: np.ndarray | None) -> dict[str, bytes]:

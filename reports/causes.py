@@ -61,4 +61,6 @@ def _term(name: str, values: Sequence[str]) -> str:
             return f"{name} {numbers[0]} to {numbers[-1]}"
     if name == "dtype" and len(values) > 5:
         return f"one of {len(values)} dtypes"
+    if len(values) > 3:
+        return f"{name} in {{{', '.join(values)}}}"
     return f"{name} {' or '.join(values)}"

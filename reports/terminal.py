@@ -7,7 +7,7 @@ from . import coverage, wording
 from .model import Finding, Report, Run, Table, Tally
 from .wording import counted, listed, one_line, printable
 
-MAX_CASES, MAX_LISTED, MAX_GAPS = 5, 20, 6
+MAX_CASES, MAX_LISTED, MAX_GAPS, MAX_MESSAGE_LINES = 5, 20, 6, 10
 # With more operators than this, a grid for each would push the findings off the screen.
 MAX_GRIDS = 2
 GRID_COLUMNS = 12
@@ -21,9 +21,10 @@ def finding_text(finding: Finding, run: Run, report_dir: Path, *, full: bool = F
         lines += [*finding.view.picture, finding.view.picture_caption]
     lines += wording.remarks(finding, gap="    ")
     stderr = finding.stderr.strip().splitlines()
+    if one_line(finding.summary) != finding.summary:  # a compiler's error needs its own lines
+        message = [line for line in finding.summary.splitlines() if line.strip()]
+        lines += [f"message: {line}" for line in (message if full else _start(message))]
     if full:
-        if one_line(finding.summary) != finding.summary:
-            lines += [f"message: {line}" for line in finding.summary.splitlines()]
         facts = {"rule": finding.rule, "judged by": finding.oracle}
         lines += [f"{label}: {fact}" for label, fact in facts.items() if fact]
         lines.append(f"explains {counted(finding.count, 'case')}")
@@ -89,6 +90,11 @@ def _joined(lines: Iterable[str]) -> str:
     return printable("\n".join(lines))
 
 
+def _start(message: list[str]) -> list[str]:
+    lines = [line[:400] + "…" * (len(line) > 400) for line in message[:MAX_MESSAGE_LINES]]
+    return lines + ["…"] * (len(message) > MAX_MESSAGE_LINES)
+
+
 def _gist(stderr: list[str]) -> list[str]:
     """The start and the end, without stack frames, which most languages indent."""
     lines = [one_line(line, 160) for line in stderr if line[:1].strip()]
@@ -132,6 +138,8 @@ def gap_lines(report: Report) -> list[str]:
     """Name the bins that no case reached."""
     if report.run.shard:
         return ["Other shards fill the remaining bins; opconform merge names any gap."]
+    if not report.run.complete:
+        return ["The run stopped early; opconform show --coverage prints the bins that it reached."]
     lines = [
         f"not reached: {op} {table}: {listed(keys, 4)}"
         for op, result in report.operators.items()

@@ -68,9 +68,9 @@ def verdict_title(report: Report) -> str:
     return {
         "conforms": f"{name} has no new failure" if has_known else f"{name} conforms",
         "fails": f"{name} does not conform",
-        "internal error": f"No verdict on {name}: opconform itself failed",
-        "incomplete": f"No verdict on {name}: the run is incomplete",
-        "nothing compared": f"No verdict on {name}: no case was compared",
+        "internal error": f"No verdict on {name}, as opconform itself failed",
+        "incomplete": f"No verdict on {name}, as the run is incomplete",
+        "nothing compared": f"No verdict on {name}, as no output was compared",
     }[report.verdict]
 
 

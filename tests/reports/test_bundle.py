@@ -150,7 +150,7 @@ def test_every_dtype_survives_the_bundle(build, written, dtype):
     stored = read_bundle(bundle)
     assert stored.cases[0].model() == case.model()
     assert stored.expected[0].tolist() == evidence.expected.tolist()
-    assert (stored.variant, stored.executor) == ("rows", "acme.py:run")
+    assert (stored.record.finding.variant, stored.record.run.executor) == ("rows", "acme.py:run")
     assert check(bundle)[0] == 1
     assert check(written(evidence, "return [data[[1, 1]]]"))[0] == 0
 

@@ -151,6 +151,13 @@ def test_stack_frames_wait_for_show(build):
     assert full.count("frame") == 40
 
 
+def test_a_compiler_error_keeps_its_first_lines(build):
+    finding = build.finding(summary="no compile\n\n3 | let x\n  | ^^^\n" + "a note\n" * 40)
+    short, full = (finding_text(finding, build.run(), Path(), full=full) for full in (False, True))
+    assert "  message: 3 | let x\n  message:   | ^^^\n" in short
+    assert (short.count("message: a note"), full.count("message: a note")) == (7, 40)
+
+
 def test_an_executor_cannot_steer_the_terminal(build):
     finding = build.finding(summary=build.hostile, stderr=build.hostile + "\udcff")
     report = build.report(finding, name=build.hostile, notes=[build.hostile])
