@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -40,6 +41,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return modules[args.command].main(args)
+    except BrokenPipeError:  # as under `| head`, whose user wants no message
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return INTERRUPTED
     except (ValueError, OSError) as error:
         print(f"opconform {args.command}: {error}", file=sys.stderr)
         return USAGE_ERROR

@@ -160,6 +160,9 @@ def _list_lines(findings: Sequence[Finding], limit: int) -> list[str]:
 def note_lines(report: Report, report_dir: Path) -> list[str]:
     lines = [f"note: {note}" for note in report.run.notes]
     lines += [f"known failure that matched nothing: {rule}" for rule in report.run.unused_rules]
+    is_own_python = ":" in report.run.executor and not report.run.executor.startswith("cmd:")
+    if is_own_python and any((f.kind, f.severity) == ("error", "failed") for f in report.findings):
+        lines.append("To decline a case, raise opconform.executors.protocol.Unsupported.")
     if report.kept:
         where = report_dir / "failures"
         lines.append(f"kept in {where} from earlier runs: {listed(report.kept, 3)}")

@@ -158,6 +158,12 @@ def test_a_compiler_error_keeps_its_first_lines(build):
     assert (short.count("message: a note"), full.count("message: a note")) == (7, 40)
 
 
+@pytest.mark.parametrize("executor", ["acme.py:run", "cmd:acme", "tract"])
+def test_only_the_author_of_a_python_executor_is_told_how_to_decline(build, executor):
+    text = summary_text(build.report(build.finding(kind="error"), executor=executor), Path())
+    assert ("protocol.Unsupported" in text) == (executor == "acme.py:run")
+
+
 def test_an_executor_cannot_steer_the_terminal(build):
     finding = build.finding(summary=build.hostile, stderr=build.hostile + "\udcff")
     report = build.report(finding, name=build.hostile, notes=[build.hostile])
