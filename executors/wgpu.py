@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import wgpu
@@ -28,11 +29,12 @@ class WgpuExecutor(Executor):
         # Scrubbed, because the suite runs one case through many variants on the same buffers.
         self._device = Device.open(adapter, None if named == {"all"} else named, scrub=True)
         self._kernels = {package.manifest.name: Kernel(package, self._device) for package in loaded}
+        self._name = f"{Path(packages).resolve().name} on wgpu" if packages else "wgpu"
         self._listed: tuple[ModelProto, Feeds, Call] | None = None
 
     def describe(self) -> Description:
         variants = {op: kernel.variants for op, kernel in self._kernels.items()}
-        return Description("wgpu", wgpu.__version__, self._device.name, variants)
+        return Description(self._name, wgpu.__version__, self._device.name, variants)
 
     def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
         with _in_protocol_terms():
