@@ -1,6 +1,6 @@
 """Run the suite on every built-in executor and write docs/scoreboard.md.
 
-Each failure's repro.py then runs in a fresh venv that has the runtimes and no opconform.
+Each failure's repro.py then runs in a venv that has the runtimes and no opconform.
 """
 
 import argparse
@@ -8,7 +8,6 @@ import os
 import platform
 import subprocess
 import sys
-import tempfile
 import venv
 from importlib.metadata import version
 from pathlib import Path
@@ -20,6 +19,7 @@ from opconform.reports.store import bundle_folder, read_report
 
 ROOT = Path(__file__).parents[1]
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
+REPRODUCED = "reproduced.txt"
 
 
 def environment(name: str) -> dict[str, str]:
@@ -52,6 +52,12 @@ def reproduces(python: Path, name: str, bundle: Path) -> bool:
     if not shown:
         print(f"{bundle}: {done.stdout}{done.stderr}", file=sys.stderr)
     return shown
+
+
+def run_repros(name: str, folder: Path, python: Path) -> None:
+    ids = [finding.id for finding in failures(read_report(folder))]
+    shown = [each for each in ids if reproduces(python, name, bundle_folder(folder, each))]
+    (folder / REPRODUCED).write_text("\n".join(shown), encoding="utf-8")
 
 
 def failures(report: Report) -> list[Finding]:
@@ -133,24 +139,18 @@ def main() -> None:
         "--quick", nargs="+", default=[], choices=BUILT_IN, help="run these at quick effort"
     )
     parser.add_argument("--reports", type=Path, default=ROOT / "build/scoreboard")
-    parser.add_argument("--resume", action="store_true", help="keep the reports already made")
+    parser.add_argument("--resume", action="store_true", help="skip the executors already done")
     args = parser.parse_args()
 
-    folders = {name: args.reports / name for name in BUILT_IN}
-    for name, folder in folders.items():
-        if not (args.resume and (folder / "report.json").exists()):
+    python = bare_python(args.reports / "venv")
+    reports, reproduced = {}, {}
+    for name in BUILT_IN:
+        folder = args.reports / name
+        if not (args.resume and (folder / REPRODUCED).exists()):
             run_suite(name, folder, args)
-    reports = {name: read_report(folder) for name, folder in folders.items()}
-    with tempfile.TemporaryDirectory() as scratch:
-        python = bare_python(Path(scratch))
-        reproduced = {
-            name: {
-                finding.id
-                for finding in failures(report)
-                if reproduces(python, name, bundle_folder(folders[name], finding.id))
-            }
-            for name, report in reports.items()
-        }
+            run_repros(name, folder, python)
+        reports[name] = read_report(folder)
+        reproduced[name] = set((folder / REPRODUCED).read_text(encoding="utf-8").split())
     (ROOT / "docs/scoreboard.md").write_text(page(reports, reproduced), encoding="utf-8")
 
 
