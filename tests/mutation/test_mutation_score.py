@@ -82,7 +82,7 @@ def test_mutations_spare_comments_and_jinja(tmp_path):
     text = "// a + 1u\n{% if a < b %}\nlet n = atomicAdd(&c[{{ a + b }}], v); x = n < 2u;\n"
     (tmp_path / "op/a.wgsl.jinja").write_text(text)
     lines = {m.apply(text).replace(wgsl.MARK, "") for m in wgsl.mutations(tmp_path)}
-    assert {" ".join(each.split()[9:]) for each in lines} == {
+    assert {" ".join(each.partition("%}")[2].split()) for each in lines} == {
         "let n = atomicAdd(&c[{{ a + b }}], v); x = n <= 2u;",
         "let n = atomicAdd(&c[{{ a + b }}], v); x = n < 3u;",
         "let plain = atomicLoad(&c[{{ a + b }}]); atomicStore(&c[{{ a + b }}], plain + v);"
