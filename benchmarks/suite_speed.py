@@ -28,7 +28,7 @@ from opconform.reports.store import read_report
 
 OPS = ("ScatterND", "Trilu")
 OPCONFORM = str(Path(sys.executable).with_name("opconform"))
-ROUNDS = 3
+ROUNDS = 5
 STOCK_DTYPES = (
     *("float32", "float16", "float64", "bool"),
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
@@ -99,7 +99,7 @@ def timed(*words: str, folder: str) -> tuple[float, float]:
             if sum(each.memory_info().rss for each in family) > peak * 1.3:
                 peak = max(peak, sum(each.memory_full_info().pss for each in family))
         with suppress(psutil.TimeoutExpired):
-            process.wait(0.05)
+            process.wait(0.1)
     return time.perf_counter() - started, peak / 2**30
 
 

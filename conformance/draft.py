@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from random import Random
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from hypothesis import strategies as st
 
 from ..reference.case import Case
 from ..reference.contract import lowest_opset
@@ -31,30 +29,25 @@ _FORMS = ("small",) * 20 + ("tile",) * 5 + ("empty",)
 _CONSTANTS = ("none",) * 5 + ("indices", "indices", "values", "all")
 # The rank that an axis in each place needs, to be in that place alone.
 LEAST_RANK = {"first": 1, "middle": 3, "last": 2}
-_SEEDS = st.integers(0, 2**32 - 1)
-
-
-@cache
-def _below(count: int) -> st.SearchStrategy[int]:
-    return st.integers(0, count - 1)
 
 
 class Draft:
     """Each choice has a name. A name in `wanted` is pinned; Hypothesis draws the others."""
 
-    def __init__(self, draw: st.DrawFn, subject: Subject, wanted: Wanted) -> None:
-        self._draw, self.subject, self.wanted = draw, subject, wanted
+    def __init__(self, below: Callable[[int], int], subject: Subject, wanted: Wanted) -> None:
+        """`below(n)` draws one of 0 to n - 1."""
+        self._below, self.subject, self.wanted = below, subject, wanted
         self.dtype: str = self.pick("dtype", subject.dtypes(wanted))
         self.mode: Any = self.pick(subject.mode, subject.modes({**wanted, "dtype": self.dtype}))
         self.cliff: int = wanted.get("cliff", 0)
         self.style = self.pick("values", ("exact",) if self.cliff > 2**16 else _STYLES)
-        seed = draw(_SEEDS)
+        seed = below(2**32)
         self.random, self.rng = Random(seed), np.random.default_rng(seed)
 
     def pick(self, name: str, options: Sequence[T]) -> T:
         if name in self.wanted:
             return self.wanted[name]
-        return options[self._draw(_below(len(options))) if len(options) > 1 else 0]
+        return options[self._below(len(options)) if len(options) > 1 else 0]
 
     @property
     def is_free(self) -> bool:

@@ -8,11 +8,11 @@ from typing import Any, NoReturn, cast
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import strategies as st
+from hypothesis.internal.conjecture.data import ConjectureData
 from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, PrimitiveProvider
 
 from ..reference.case import Case
-from .draft import Wanted
-from .strategies import draw_case
+from .draft import Draft, Wanted
 from .subject import Subject
 
 # One Hypothesis example costs as much as drawing several cases, so each holds a batch.
@@ -39,6 +39,17 @@ class _EvenBackend(PrimitiveProvider):
 AVAILABLE_PROVIDERS["opconform"] = _EvenBackend
 
 
+class _Choices(st.SearchStrategy[None]):
+    """Lets a function choose integers, at half the cost of drawing each from a strategy."""
+
+    def __init__(self, choose: Callable[[Callable[[int], int]], None]) -> None:
+        super().__init__()
+        self._choose = choose
+
+    def do_draw(self, data: ConjectureData) -> None:
+        self._choose(lambda count: data.draw_integer(0, count - 1))
+
+
 def draw_each(
     subject: Subject, wants: Iterable[Wanted], seed: str, take: Callable[[Case, Wanted], bool]
 ) -> None:
@@ -46,16 +57,15 @@ def draw_each(
     todo, raised = list(wants), []
     queue, is_first = iter(todo), True
 
-    @st.composite
-    def batches(draw: st.DrawFn) -> None:
+    def draw_batch(below: Callable[[int], int]) -> None:
         nonlocal queue, is_first
         if is_first:  # Hypothesis opens with all draws at zero, without asking the backend
             is_first = False
-            draw(st.integers(0, 1))
+            below(2)
             return
         try:
             for wanted in islice(queue, _BATCH):
-                if not take(draw_case(draw, subject, wanted), wanted):
+                if not take(subject.draw(Draft(below, subject, wanted)), wanted):
                     queue = iter(())
                     return
         except Exception as error:  # Hypothesis would replay it, and call it flaky
@@ -75,7 +85,7 @@ def draw_each(
         ],
         verbosity=Verbosity.quiet,
     )
-    @given(batches())
+    @given(_Choices(draw_batch))
     def drain(_: None) -> None:
         pass
 

@@ -31,10 +31,9 @@ class Ledger:
     def count(self, probe: Probe, ending: Ending) -> None:
         self.total[ending] += 1
         self._refused += bool(probe.problem) and ending[0] == "passed"
-        get = probe.bins.get
+        bins = probe.bins
         for at, table in enumerate(self._plan.tables):
-            key = tuple(map(get, table.axes))
-            if key in table.bins:
+            if table.axes[-1] in bins and (key := tuple(map(bins.get, table.axes))) in table.bins:
                 self._bins[at, key, ending] += 1
 
     def count_variant(self, variant: str, ending: Ending) -> None:

@@ -40,15 +40,10 @@ def invalid_cases(op: str) -> st.SearchStrategy[Case]:
     return st.builds(lambda case, corrupt: corrupt(case), valid, ways)
 
 
-def draw_case(draw: st.DrawFn, subject: Subject, wanted: Wanted) -> Case:
-    """One case, with no check of the pins."""
-    return subject.draw(Draft(draw, subject, wanted))
-
-
 @st.composite
 def _cases(draw: st.DrawFn, subject: Subject, pins: Wanted) -> Case:
     try:
-        case = draw_case(draw, subject, pins)
+        case = subject.draw(Draft(lambda count: draw(st.integers(0, count - 1)), subject, pins))
     except (IndexError, ValueError) as error:
         raise InvalidArgument(f"no {subject.name} case has all of {dict(pins)}") from error
     if cause := problem(case):

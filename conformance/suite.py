@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import pytest
 
-from ..executors.runner import StartError, open_runner
+from ..executors.runner import Runner, StartError
 from ..reports.known import KnownFailures
 from ..reports.terminal import finding_text
 from .examiner import Examiner
@@ -21,6 +21,7 @@ from .sender import Sender
 from .settings import Settings
 
 Parcel = dict[str, Any]
+Start = Callable[[], Runner]
 # For each operator: the id of each earlier failure, and its probes.
 Earlier = Mapping[str, Mapping[str, list[Probe]]]
 
@@ -29,11 +30,13 @@ class Suite:
     def __init__(
         self,
         settings: Settings,
+        start: Start,
         known: KnownFailures,
         earlier: Earlier,
         deliver: Callable[[Parcel], None],
     ) -> None:
         self.settings, self._known, self._earlier, self._deliver = settings, known, earlier, deliver
+        self._start = start
         self._examiner: Examiner | None = None
         self._deadline: float | None = None
         self.has_stopped = False
@@ -87,10 +90,6 @@ class Suite:
                 if passed or statuses & {"failed", "advisory", "known"}:
                     self._deliver({"gone": name})
 
-    def close(self) -> None:
-        if self._examiner:
-            self._examiner.sender.runner.close()
-
     def _stop(self, error: ValueError) -> NoReturn:
         self.has_stopped = True
         self._deliver({"stopped": str(error)})
@@ -101,14 +100,8 @@ class Suite:
 
     def _started(self) -> Examiner:
         if self._examiner is None:
-            settings, timeout = self.settings, self.settings.option.case_timeout
-            runner = open_runner(
-                settings.executor,
-                settings.executor_options,
-                timeout=timeout,
-                in_process=settings.option.in_process,
-            )
-            self._examiner = Examiner(Sender(runner, timeout), self._known)
+            settings, runner = self.settings, self._start()
+            self._examiner = Examiner(Sender(runner, settings.option.case_timeout), self._known)
             self._run = settings.run(runner.description)
             variants = {op: list(names) for op, names in runner.description.variants.items()}
             self._deliver({"executor": asdict(runner.description) | {"variants": variants}})

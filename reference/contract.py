@@ -17,10 +17,9 @@ def check(case: Case) -> None:
 
 def check_node(case: Case) -> None:
     """The part of `check` that reads no shape and no value."""
-    formal = schema(case.op, case.opset)
-    _check_arity(case, formal)
-    _check_attributes(case, formal)
-    _check_types(case, formal)
+    _check_arity(case, schema(case.op, case.opset))
+    _check_attributes(case, case.opset)
+    _check_types(case, case.opset)
 
 
 def problem(case: Case) -> str | None:
@@ -35,12 +34,12 @@ def problem(case: Case) -> str | None:
 def lowest_opset(case: Case) -> Case:
     """Move a case to the first opset that allows its node. Without one, it stays as it is."""
     for version in case.operator.versions:
-        moved = case.replace(opset=version)
         try:
-            check_node(moved)
+            _check_attributes(case, version)
+            _check_types(case, version)
         except InvalidCase:
             continue
-        return moved
+        return case.replace(opset=version)
     return case
 
 
@@ -54,8 +53,8 @@ def _check_arity(case: Case, formal: Schema) -> None:
     require(case.outputs == 1, f"{case.op} has 1 output, not {case.outputs}")
 
 
-def _check_attributes(case: Case, formal: Schema) -> None:
-    newest = schema(case.op).defaults
+def _check_attributes(case: Case, opset: int) -> None:
+    formal, newest = schema(case.op, opset), schema(case.op).defaults
     for name, value in case.attributes.items():
         if name not in newest:
             raise InvalidCase(f"{case.op} has no attribute {name!r}; it has: {', '.join(newest)}")
@@ -65,18 +64,18 @@ def _check_attributes(case: Case, formal: Schema) -> None:
             if value not in choices:
                 allowed = ", ".join(map(str, choices))
                 raise InvalidCase(f"unknown {name} {value!r}; allowed: {allowed}")
-            if case.opset < choices[value]:
-                raise InvalidCase(f"{name}={value} needs opset {choices[value]}, not {case.opset}")
-        require(name in formal.defaults, f"{case.op} has no {name} at opset {case.opset}")
+            if opset < choices[value]:
+                raise InvalidCase(f"{name}={value} needs opset {choices[value]}, not {opset}")
+        require(name in formal.defaults, f"{case.op} has no {name} at opset {opset}")
 
 
-def _check_types(case: Case, formal: Schema) -> None:
+def _check_types(case: Case, opset: int) -> None:
     bound: dict[str, str] = {}
-    for entry, tensor in zip(formal.inputs, case.inputs.values(), strict=False):
+    for entry, tensor in zip(schema(case.op, opset).inputs, case.inputs.values(), strict=False):
         dtype = dtype_name(tensor.dtype)
         if dtype not in entry.dtypes:
             raise InvalidCase(
-                f"{entry.name} cannot be {dtype} at opset {case.opset}; "
+                f"{entry.name} cannot be {dtype} at opset {opset}; "
                 f"allowed: {', '.join(sorted(entry.dtypes))}"
             )
         wanted = bound.setdefault(entry.type_variable, dtype)
