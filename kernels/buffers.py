@@ -9,6 +9,7 @@ import numpy as np
 import wgpu
 
 from .dtypes import STORAGE, name_of
+from .errors import PackageError
 from .host import converted
 from .plan import TensorType
 
@@ -17,6 +18,9 @@ ON_DEVICE = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
 UPLOAD = _USAGE.MAP_WRITE | _USAGE.COPY_SRC
 DOWNLOAD = _USAGE.MAP_READ | _USAGE.COPY_DST
 
+JUNK = b"\x5a"
+
+_VECTOR = 16
 _SMALLEST = 4096  # so that small calls share buffers, and with them bind groups
 _LARGE = 1 << 20  # from here on, a reused staging buffer beats the queue's fresh one
 
@@ -68,7 +72,7 @@ class Batch:
         self._device, self._queue, self._pool = device, device.queue, pool
         self.encoder = device.create_command_encoder()
         self._borrowed: list[wgpu.GPUBuffer] = []
-        self._downloads: list[tuple[wgpu.GPUBuffer, TensorType]] = []
+        self._downloads: list[tuple[wgpu.GPUBuffer, TensorType, slice]] = []
 
     def borrow(self, nbytes: int, usage: int = ON_DEVICE) -> wgpu.GPUBuffer:
         self._borrowed.append(self._pool.take(nbytes, usage))
@@ -93,26 +97,30 @@ class Batch:
         encoder.copy_buffer_to_buffer(staging, 0, target, 0, stored.nbytes)
         self._queue.submit([encoder.finish()])
 
-    def download(self, source: wgpu.GPUBuffer, tensor: TensorType) -> None:
-        """Have `submit` return this tensor."""
-        nbytes = max(tensor.nbytes, 4)
+    def download(self, source: wgpu.GPUBuffer, tensor: TensorType, *, guard: bool = False) -> None:
+        """Have `submit` return this tensor. With `guard`, what follows it must still be junk."""
+        padded = -(-tensor.nbytes // _VECTOR) * _VECTOR
+        nbytes = min(padded + _VECTOR, source.size) if guard else max(tensor.nbytes, 4)
         staging = self.borrow(nbytes, DOWNLOAD)
         self.encoder.copy_buffer_to_buffer(source, 0, staging, 0, nbytes)
-        self._downloads.append((staging, tensor))
+        self._downloads.append((staging, tensor, slice(padded, nbytes)))
 
     def submit(self) -> list[np.ndarray]:
         """Start the work, and wait for it only if something is to be downloaded."""
         self._queue.submit([self.encoder.finish()])
-        arrays = [_read(staging, tensor) for staging, tensor in self._downloads]
+        arrays = [_read(*download) for download in self._downloads]
         self._pool.give(reversed(self._borrowed))  # so that a repeated call gets the same ones
         return arrays
 
 
-def _read(staging: wgpu.GPUBuffer, tensor: TensorType) -> np.ndarray:
+def _read(staging: wgpu.GPUBuffer, tensor: TensorType, guarded: slice) -> np.ndarray:
     # Plain READ first submits an empty command buffer, which is of no use right after a submit.
     staging.map_sync("READ_NOSYNC")
     mapped = cast(memoryview, staging.read_mapped(copy=False))
     stored = np.frombuffer(mapped, STORAGE[tensor.dtype], math.prod(tensor.shape))
     result = converted(stored, tensor.dtype).reshape(tensor.shape)
+    beyond = bytes(mapped[guarded])
     staging.unmap()
+    if beyond.strip(JUNK):
+        raise PackageError("a pass wrote past the end of its output")
     return result

@@ -54,7 +54,7 @@ class Call:
                 batch.submit()
                 return tensors
             for name, kind in types.items():
-                batch.download(buffers[name], kind)
+                batch.download(buffers[name], kind, guard=self._device.scrub)
             return dict(zip(types, batch.submit(), strict=True))
 
     def time(

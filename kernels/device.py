@@ -10,7 +10,7 @@ import numpy as np
 import wgpu
 
 from .adapters import adapter_name, find_adapter, request_device
-from .buffers import Batch, Pool
+from .buffers import JUNK, Batch, Pool
 from .dtypes import STORAGE, name_of
 from .errors import DeviceError, InvalidCall, UnsupportedCall
 from .host import lies_within
@@ -18,14 +18,13 @@ from .plan import MAX_DISPATCHES, Program, TensorType
 from .shaders import UNIFORM_BYTES, Shader
 from .tensor import Tensor
 
-_JUNK = np.uint32(0x5A5A5A5A)
-
 
 class Device:
     """Runs programs on a wgpu device, one submission at a time.
 
     With `scrub`, outputs and intermediates start as junk. Without it a reused buffer may still
     hold the right answer from an earlier call, which would hide an element left unwritten.
+    An output that comes back as an array is also checked for a write just past its end.
     """
 
     def __init__(self, device: wgpu.GPUDevice, *, scrub: bool = False) -> None:
@@ -112,7 +111,7 @@ class Device:
 
     @cached_property
     def _junk(self) -> wgpu.GPUBuffer:
-        junk = np.full(1 << 20, _JUNK)
+        junk = JUNK * (4 << 20)
         return self.wgpu.create_buffer_with_data(data=junk, usage=wgpu.BufferUsage.COPY_SRC)
 
     def encode(

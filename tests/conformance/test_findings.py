@@ -123,6 +123,7 @@ def test_rules_made_from_a_report_excuse_the_next_run(run, opconform, tmp_path):
     ("op", "template", "right", "wrong"),
     [
         ("ScatterND", "shared/common.wgsl.jinja", " + select(0u, size, index < 0)", ""),
+        ("Trilu", "ai.onnx.Trilu/scalar.wgsl.jinja", "id >= params", "id > params"),
         ("Trilu", "ai.onnx.Trilu/triangle.wgsl.jinja", "above >= 0", "above < 0"),
     ],
 )
