@@ -1,12 +1,13 @@
 """One call of a kernel: its checked arguments, and the ways to run them."""
 
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import wgpu
 
-from .buffers import Batch
+from .buffers import Batch, Pool
 from .device import Device
 from .errors import DeviceError
 from .package import FAULT_FLAG
@@ -32,9 +33,8 @@ class Call:
         self._inputs, self._overwritten = inputs, overwritten
         self._resident = {name: x for name, x in inputs.items() if isinstance(x, Tensor)}
         self._uploaded: dict[str, wgpu.GPUBuffer] = {}
-
-    def __del__(self) -> None:
-        self._device.pool.orphans.extend(reversed(self._uploaded.values()))
+        # Not __del__: in a reference cycle, the collector would release the buffers as well.
+        weakref.finalize(self, _give_back, device.pool, self._uploaded)
 
     @property
     def variants(self) -> list[str]:
@@ -139,3 +139,7 @@ class Call:
         for tensor in tensors.values():
             tensor.checks = checks
         return tensors
+
+
+def _give_back(pool: Pool, buffers: dict[str, wgpu.GPUBuffer]) -> None:
+    pool.orphans.extend(reversed(buffers.values()))

@@ -60,13 +60,13 @@ def test_a_backend_declines_through_is_compatible(write, trilu):
     assert answer(write(SHAPES, "Declines"), trilu())[1].status == "unsupported"
 
 
-def test_an_installed_plug_in_is_found_by_name(write, trilu, tmp_path):
+def test_an_installed_plug_in_is_found_by_name(write, trilu, tmp_path, monkeypatch):
     write(SHAPES)
     info = tmp_path / "acme-1.dist-info"
     info.mkdir()
     (info / "METADATA").write_text("Name: acme\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[opconform.executors]\nacme = mine:function\n")
-    sys.path.append(str(tmp_path))
+    monkeypatch.syspath_prepend(tmp_path)
     assert "acme" in executor_names()
     with open_runner("acme", {}) as runner:
         assert (runner.description.name, runner.run(*trilu())[0].status) == ("acme", "ok")

@@ -154,3 +154,13 @@ def test_a_lost_device_raises():
         [sys.executable, "-P", "-c", LOSE_THE_DEVICE], capture_output=True, text=True, check=False
     )
     assert done.stdout.count("failed or was lost") == 3, done.stdout + done.stderr
+
+
+def test_a_call_that_dies_in_a_reference_cycle_leaves_its_buffers_usable():
+    kernel = get_kernel("ai.onnx.ScatterND", version=1, device=Device.open())
+    cycle = [kernel.bind(**CALL)]
+    cycle.append(cycle)
+    cycle[0].run()
+    del cycle
+    gc.collect()
+    assert kernel(**CALL)["output"].tolist() == [1, 2, 9]
