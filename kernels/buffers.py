@@ -103,7 +103,7 @@ class Batch:
         nbytes = min(padded + _VECTOR, source.size) if guard else max(tensor.nbytes, 4)
         staging = self.borrow(nbytes, DOWNLOAD)
         self.encoder.copy_buffer_to_buffer(source, 0, staging, 0, nbytes)
-        self._downloads.append((staging, tensor, slice(padded, nbytes)))
+        self._downloads.append((staging, tensor, slice(padded, nbytes if guard else 0)))
 
     def submit(self) -> list[np.ndarray]:
         """Start the work, and wait for it only if something is to be downloaded."""

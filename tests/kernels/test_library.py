@@ -161,6 +161,7 @@ def test_a_call_that_dies_in_a_reference_cycle_leaves_its_buffers_usable():
     cycle = [kernel.bind(**CALL)]
     cycle.append(cycle)
     cycle[0].run()
+    kernel.device._bind_group.cache_clear()  # as an eviction does; it held the buffers too
     del cycle
     gc.collect()
     assert kernel(**CALL)["output"].tolist() == [1, 2, 9]
