@@ -85,7 +85,8 @@ class TensorScatter(Subject):
         if "reach" in draft.wanted:
             length = max(length, 2)
         length = length if capacity else 0
-        capacity = max(capacity, length + (reach == "inside" and length > 0))
+        # A large case gets no spare position: that could double it, past what a device can bind.
+        capacity = max(capacity, length + (reach == "inside" and length > 0 and not draft.cliff))
         leading, width = (batches, *shapes["heads"]), shapes["width"]
         cache, update = draft.tensors((*leading, capacity, *width), (*leading, length, *width))
         inputs = {"past_cache": cache, "update": update}
