@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from .documents import Document, Model, read_document
 from .manifest import Dtype
-from .plan import TensorType
+from .schedule import TensorType
 
 Pattern = Literal["uniform", "unique", "sorted", "zipf", "hot", "sequential"]
 

@@ -11,7 +11,7 @@ import wgpu
 from .dtypes import STORAGE, name_of
 from .errors import PackageError
 from .host import converted
-from .plan import TensorType
+from .schedule import TensorType
 
 _USAGE = wgpu.BufferUsage
 ON_DEVICE = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST

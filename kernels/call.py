@@ -11,7 +11,7 @@ from .buffers import Batch, Pool
 from .device import Device
 from .errors import DeviceError
 from .package import FAULT_FLAG
-from .plan import Plan, Program, TensorType
+from .schedule import Program, Schedule, TensorType
 from .tensor import MAX_PENDING_CHECKS, IndexCheck, Tensor, settle
 
 
@@ -25,11 +25,11 @@ class Call:
         self,
         device: Device,
         operator: str,
-        plan: Plan,
+        schedule: Schedule,
         inputs: dict[str, np.ndarray | Tensor],
         overwritten: dict[str, Tensor],
     ) -> None:
-        self._device, self._operator, self._plan = device, operator, plan
+        self._device, self._operator, self._schedule = device, operator, schedule
         self._inputs, self._overwritten = inputs, overwritten
         self._resident = {name: x for name, x in inputs.items() if isinstance(x, Tensor)}
         self._uploaded: dict[str, wgpu.GPUBuffer] = {}
@@ -39,14 +39,14 @@ class Call:
     @property
     def variants(self) -> list[str]:
         """The variants that are correct for this call, with the one that `run` picks first."""
-        return list(self._plan.variants)
+        return list(self._schedule.variants)
 
     def shaders(self, variant: str | None = None) -> list[str]:
         """The WGSL of each pass."""
-        return [dispatch.shader.code for dispatch in self._plan.program(variant).dispatches]
+        return [dispatch.shader.code for dispatch in self._schedule.program(variant).dispatches]
 
     def run(self, variant: str | None = None) -> dict[str, Any]:
-        program, types = self._plan.program(variant), self._plan.outputs
+        program, types = self._schedule.program(variant), self._schedule.outputs
         with self._device.batch() as batch:
             buffers, tensors = self._allocate(batch, program)
             self._device.encode(batch, program, buffers)
@@ -67,7 +67,7 @@ class Call:
 
         `before` may record work ahead of each run, such as a cache flush.
         """
-        device, program = self._device, self._plan.program(variant)
+        device, program = self._device, self._schedule.program(variant)
         if "timestamp-query" not in device.features:
             raise DeviceError(f"{device.name} has no timestamp queries")
         with device.batch() as batch:
@@ -98,7 +98,7 @@ class Call:
         buffers[FAULT_FLAG] = device.unread_flag
         fresh = {name: batch.borrow(size) for name, size in program.intermediates.items()}
         tensors = self._output_tensors(batch, buffers) if self._resident else {}
-        for name, kind in self._plan.outputs.items():
+        for name, kind in self._schedule.outputs.items():
             place = buffers if name in self._overwritten else fresh
             place[name] = tensors[name].buffer if tensors else batch.borrow(kind.nbytes)
         if device.scrub:
@@ -111,7 +111,7 @@ class Call:
         if isinstance(value, Tensor):
             return value.buffer
         if name not in self._uploaded:
-            buffer = self._device.pool.take(self._plan.inputs[name].nbytes)
+            buffer = self._device.pool.take(self._schedule.inputs[name].nbytes)
             batch.upload(value, buffer)
             self._uploaded[name] = buffer
         return self._uploaded[name]
@@ -127,14 +127,14 @@ class Call:
             checks = frozenset()
             for tensor in self._resident.values():
                 tensor.checks = checks
-        if self._plan.ranges.keys() & self._resident.keys():
+        if self._schedule.ranges.keys() & self._resident.keys():
             check = IndexCheck(device, self._operator)
             buffers[FAULT_FLAG] = check.flag.buffer
             batch.encoder.clear_buffer(check.flag.buffer, 0, 4)
             checks |= {check}
         tensors = {
             name: self._overwritten.get(name) or Tensor(device, kind)
-            for name, kind in self._plan.outputs.items()
+            for name, kind in self._schedule.outputs.items()
         }
         for tensor in tensors.values():
             tensor.checks = checks

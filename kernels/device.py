@@ -14,7 +14,7 @@ from .buffers import JUNK, Batch, Pool
 from .dtypes import STORAGE, name_of
 from .errors import DeviceError, InvalidCall, UnsupportedCall
 from .host import lies_within
-from .plan import MAX_DISPATCHES, Program, TensorType
+from .schedule import MAX_DISPATCHES, Program, TensorType
 from .shaders import UNIFORM_BYTES, Shader
 from .tensor import Tensor
 

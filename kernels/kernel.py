@@ -17,7 +17,7 @@ from .dtypes import name_of
 from .errors import InvalidCall, PackageError
 from .manifest import Metadata
 from .package import Package, package_folders
-from .plan import Plan, Signature, TensorType
+from .schedule import Schedule, Signature, TensorType
 from .shaders import Shaders
 from .tensor import Tensor
 
@@ -33,7 +33,9 @@ class Kernel:
         if unknown := sorted(tunables.keys() - self.manifest.tunables.keys()):
             raise PackageError(f"{package.file}: no tunable {unknown[0]!r}")
         setting = {"device": device.facts, "tunables": tunables}
-        self._plan = lru_cache(maxsize=256)(partial(Plan, package, Shaders(package), setting))
+        self._schedule = lru_cache(maxsize=256)(
+            partial(Schedule, package, Shaders(package), setting)
+        )
         self._inputs = {spec.name: spec for spec in self.manifest.inputs}
 
     @property
@@ -52,13 +54,13 @@ class Kernel:
         scalars = [name for name in inputs if self._inputs[name].scalar]
         values = tuple((name, self._scalar(name, inputs.pop(name))) for name in scalars)
         overwritten = self._overwritten(inputs) if in_place else {}
-        plan = self._plan(Signature(types, values, attributes, in_place))
-        for name, valid in plan.ranges.items():
+        schedule = self._schedule(Signature(types, values, attributes, in_place))
+        for name, valid in schedule.ranges.items():
             if not isinstance(inputs[name], Tensor):
                 inputs[name] = valid.admit(inputs[name])
-            elif not all(kind.nbytes for kind in plan.outputs.values()):
+            elif not all(kind.nbytes for kind in schedule.outputs.values()):
                 valid.admit(inputs[name].numpy())  # no shader will look at them
-        return Call(self.device, self.manifest.name, plan, inputs, overwritten)
+        return Call(self.device, self.manifest.name, schedule, inputs, overwritten)
 
     def _sort_arguments(
         self, arguments: Mapping[str, Any]

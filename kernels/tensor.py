@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .errors import InvalidCall
-from .plan import TensorType
+from .schedule import TensorType
 
 if TYPE_CHECKING:
     from .device import Device

@@ -36,7 +36,7 @@ class TensorType(NamedTuple):
 
 
 class Signature(NamedTuple):
-    """What a plan depends on, as name and value pairs."""
+    """What a schedule depends on, as name and value pairs."""
 
     inputs: tuple[tuple[str, TensorType], ...]
     values: tuple[tuple[str, Any], ...]
@@ -59,7 +59,7 @@ class Program:
     uniforms: bytes  # UNIFORM_BYTES apart, in the order of the dispatches
 
 
-class Plan:
+class Schedule:
     """Checks a signature against the manifest, and derives the outputs and the variants."""
 
     def __init__(
