@@ -75,7 +75,7 @@ class TensorFlowJs:
         if indices.ndim == 1:  # one tuple in ONNX, but a list of single indices there
             indices, updates = indices[np.newaxis], updates[np.newaxis]
         self.decline_inexpressible(data, indices, updates, reduction)
-        indices = indices.astype(np.int32)
+        indices = _from_the_front(indices, data.shape).astype(np.int32)
         if reduction == "none":
             return [self.call("tensorScatterUpdate", data, indices, updates)]
         # scatterND sums onto zeros. `data` is added here, and only where the shader wrote, so that
@@ -122,6 +122,16 @@ class TensorFlowJs:
     def close(self) -> None:
         self.browser.close()
         self.playwright.stop()
+
+
+def _from_the_front(indices: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """TensorFlow.js documents that it ignores an index out of bounds, negative ones too."""
+    if indices.ndim == 0 or indices.shape[-1] > len(shape):
+        return indices  # no tuples of this shape: TensorFlow.js's to refuse
+    extents = np.array(shape[: indices.shape[-1]])
+    if np.any((indices < -extents) | (indices >= extents)):
+        raise NotImplementedError("it ignores an index out of bounds, as it documents")
+    return np.where(indices < 0, indices + extents, indices)
 
 
 def _encode(value: Any) -> Any:

@@ -24,15 +24,12 @@ def run_suite(folder, executor, *options):
     return report
 
 
-@pytest.mark.parametrize(
-    ("executor", "kind", "stderr"),
-    [("tract", "crash", "panicked"), ("tfjs-webgl", "wrong-values", "")],
-)
-def test_a_mishandled_negative_index_is_found_and_shrunk(tmp_path, executor, kind, stderr):
+def test_a_mishandled_negative_index_is_found_and_shrunk(tmp_path):
     filters = ["--op", "ScatterND", "--dtype", "float32", "-k", "ScatterND-float32"]
-    report = run_suite(tmp_path, executor, "--effort", "quick", *filters)
-    finding = next(f for f in report.findings if f.kind == kind and "negative index" in f.depends)
-    assert stderr in finding.stderr
+    report = run_suite(tmp_path, "tract", "--effort", "quick", *filters)
+    crashes = [finding for finding in report.findings if finding.kind == "crash"]
+    finding = next(crash for crash in crashes if "negative index" in crash.depends)
+    assert "panicked" in finding.stderr
     bundle = bundle_folder(tmp_path / "conformance-report", finding.id)
     (case,) = read_bundle(bundle).cases
     assert case.size <= 4
