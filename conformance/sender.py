@@ -23,9 +23,11 @@ class Sender:
         self._last: Case | None = None
 
     def submit(self, probe: Probe, variant: str | None = None) -> None:
+        if self._last:  # an answer that nobody took must not pass for this case's
+            self.runner.restart()
         case = self._last = probe.sent
-        self.runner.set_timeout(self.timeout * (1 + case.size // _ELEMENTS_PER_TIMEOUT))
-        self.runner.submit(probe.model_bytes, case.feeds(), variant)
+        timeout = self.timeout * (1 + case.size // _ELEMENTS_PER_TIMEOUT)
+        self.runner.submit(probe.model_bytes, [case.feeds()], variant, timeout)
 
     def receive(self) -> list[Reply]:
         started = monotonic()

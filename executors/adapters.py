@@ -3,21 +3,38 @@
 import inspect
 import sys
 import unittest
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from onnx import ModelProto
 
-from .protocol import Broken, Description, Executor, Feeds, Unsupported
+from .protocol import (
+    Broken,
+    Description,
+    Executor,
+    Feeds,
+    FunctionSession,
+    Limits,
+    Session,
+    Unsupported,
+)
 
 
 def _describe(target: Any, device: str = "") -> Description:
     """Take the version from the target's top-level package. The loader fills in the name."""
     module = inspect.getmodule(target)
     package = sys.modules.get(module.__name__.partition(".")[0]) if module else None
-    return Description("", str(getattr(package, "__version__", "")), device)
+    version = str(getattr(package, "__version__", ""))
+    return Description("", version, device, limits=_limits(target))
+
+
+def _limits(target: Any) -> Limits:
+    """Read the attribute `limits`: a `Limits`, or a dict of its fields."""
+    limits = getattr(target, "limits", None) or {}
+    return limits if isinstance(limits, Limits) else Limits(**limits)
 
 
 class FunctionExecutor(Executor):
@@ -45,14 +62,21 @@ class BackendExecutor(Executor):
         self._options = options
 
     def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
+        return self.prepare(model).run(feeds)
+
+    def prepare(self, model: ModelProto) -> Session:
         is_compatible = getattr(self._backend, "is_compatible", None)
         if is_compatible and not is_compatible(model, self._device):
             raise Unsupported("the backend's is_compatible is false")
-        inputs = [feeds[value.name] for value in model.graph.input if value.name in feeds]
-        try:
-            return self._backend.prepare(model, self._device, **self._options).run(inputs)
-        except unittest.SkipTest as skip:  # how a backend declines one of ONNX's own tests
-            raise Unsupported(str(skip)) from skip
+        with _backend_terms():
+            prepared = self._backend.prepare(model, self._device, **self._options)
+        names = [value.name for value in model.graph.input]
+
+        def run(feeds: Feeds) -> Sequence[np.ndarray]:
+            with _backend_terms():
+                return prepared.run([feeds[name] for name in names if name in feeds])
+
+        return FunctionSession(run)
 
     def describe(self) -> Description:
         return _describe(self._backend, self._device)
@@ -67,20 +91,48 @@ class RuntimeExecutor(Executor):
         self._options = dict(options)
 
     def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
-        try:
+        with _runtime_terms():
             return self._runtime.run(model, feeds)
-        except NotImplementedError as error:
-            raise Unsupported(str(error)) from error
-        except ConnectionError as error:
-            raise Broken(str(error)) from error
+
+    def prepare(self, model: ModelProto) -> Session:
+        if not hasattr(self._runtime, "prepare"):
+            return super().prepare(model)
+        with _runtime_terms():
+            prepared = self._runtime.prepare(model)
+
+        def run(feeds: Feeds) -> Sequence[np.ndarray]:
+            with _runtime_terms():
+                return prepared(feeds)
+
+        return FunctionSession(run)
 
     def describe(self) -> Description:
-        cls = type(self._runtime)
+        runtime, cls = self._runtime, type(self._runtime)
         source = Path(inspect.getfile(cls)).read_text(encoding="utf-8")
         arguments = ", ".join(f"{key}={value!r}" for key, value in self._options.items())
         standalone = f"{source}\n\nrun = {cls.__name__}({arguments}).run\n"
-        return Description(self._name, self._runtime.version, self._runtime.device, {}, standalone)
+        return Description(
+            self._name, runtime.version, runtime.device, {}, standalone, _limits(runtime)
+        )
 
     def close(self) -> None:
         if hasattr(self._runtime, "close"):
             self._runtime.close()
+
+
+@contextmanager
+def _backend_terms() -> Iterator[None]:
+    try:
+        yield
+    except unittest.SkipTest as skip:  # how a backend declines one of ONNX's own tests
+        raise Unsupported(str(skip)) from skip
+
+
+@contextmanager
+def _runtime_terms() -> Iterator[None]:
+    try:
+        yield
+    except NotImplementedError as error:
+        raise Unsupported(str(error)) from error
+    except ConnectionError as error:
+        raise Broken(str(error)) from error

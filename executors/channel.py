@@ -2,8 +2,10 @@
 
 import io
 import pickle
+import select
 import socket
 import struct
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -35,17 +37,36 @@ class Channel:
 
     def __init__(self, end: socket.socket) -> None:
         self.socket = end
+        self._outbox: deque[memoryview] = deque()
 
     def send(self, message: Any) -> None:
+        for buffer in self._encode(message):
+            self.socket.sendall(buffer)
+
+    def post(self, message: Any) -> None:
+        """Send what fits now. The rest goes out during `receive`, so neither side blocks."""
+        self._outbox += self._encode(message)
+        self._flush()
+
+    def _flush(self) -> None:
+        while self._outbox and select.select([], [self.socket], [], 0)[1]:
+            try:
+                sent = self.socket.send(self._outbox[0])
+            except ConnectionError:  # what it wrote before it died can still be read
+                self._outbox.clear()
+                return
+            if rest := self._outbox.popleft()[sent:]:
+                self._outbox.appendleft(rest)
+
+    def _encode(self, message: Any) -> list[memoryview]:
         large: list[pickle.PickleBuffer] = []
         stream = io.BytesIO()
         pickler = pickle.Pickler(stream, 5, buffer_callback=large.append)
         pickler.dispatch_table = {np.ndarray: _reduce}
         pickler.dump(message)
         sizes = struct.pack(f"<{len(large)}Q", *(buffer.raw().nbytes for buffer in large))
-        self.socket.sendall(_HEADER.pack(stream.tell(), len(large)) + sizes + stream.getbuffer())
-        for buffer in large:
-            self.socket.sendall(buffer.raw())
+        head = _HEADER.pack(stream.tell(), len(large)) + sizes + stream.getbuffer()
+        return [memoryview(head), *(buffer.raw() for buffer in large)]
 
     def receive(self) -> Any:
         """Wait for a message. Raises EOFError once the other end is closed."""
@@ -57,6 +78,14 @@ class Channel:
     def _fill(self, buffer: Any) -> Any:
         rest = memoryview(buffer)
         while rest:
+            while self._outbox:
+                ends = [self.socket]
+                readable, writable, _ = select.select(ends, ends, [], self.socket.gettimeout())
+                if not (readable or writable):
+                    raise TimeoutError
+                self._flush()
+                if readable:
+                    break
             count = self.socket.recv_into(rest)
             if not count:
                 raise EOFError

@@ -1,20 +1,19 @@
 """The runner's side of a worker process: start it, talk to it, and learn how it ended."""
 
-import contextlib
 import fcntl
 import os
-import re
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import psutil
 
 from .channel import Channel
 from .loading import StartError
+from .log import take_log
 from .protocol import Description, Feeds
 
 # A worker and its children may hold this much, plus a multiple of the largest case so far.
@@ -22,10 +21,6 @@ BASE_MEMORY = 4 << 30
 MEMORY_PER_CASE_BYTE = 8
 START_SECONDS = 120.0
 EXIT_SECONDS = 3.0
-LOG_TAIL_BYTES = 4000
-_LOG_WINDOW_BYTES = 1 << 16
-# Rust follows the reason for an abort with a dump of the stack that would fill the tail.
-_RUST_STACK = re.compile(rb"stack backtrace:\n( +\d+: +0x.*\n( +at .*\n)?)+")
 
 
 class WorkerProcess:
@@ -73,26 +68,21 @@ class WorkerProcess:
         if isinstance(greeting, StartError):
             self.stop()
             raise StartError(f"{greeting}\n{self.take_log()}".strip())
-        self._channel.socket.settimeout(self._timeout)
-        self.take_log()
         return greeting
 
-    def set_timeout(self, seconds: float) -> None:
-        self._timeout = seconds
-        if self._channel:
-            self._channel.socket.settimeout(seconds)
-
-    def send(self, verb: str, model: bytes, feeds: Feeds, variant: str | None) -> None:
+    def send(
+        self, verb: str, model: bytes, feed_sets: Sequence[Feeds], variant: str | None
+    ) -> None:
         assert self._channel
-        size = len(model) + sum(array.nbytes for array in feeds.values())
+        size = len(model) + sum(array.nbytes for feeds in feed_sets for array in feeds.values())
         if size > self._largest_case:
             self._allow_memory(size)
-        with contextlib.suppress(ConnectionError, TimeoutError):  # `receive` meets it again
-            self._channel.send((verb, model, feeds, variant))
+        self._channel.post((verb, model, feed_sets, variant))
 
-    def receive(self) -> Any:
+    def receive(self, timeout: float) -> Any:
         """Raises TimeoutError for a silent worker, EOFError or ConnectionError for a dead one."""
         assert self._channel
+        self._channel.socket.settimeout(timeout)
         return self._channel.receive()
 
     def stop(self, grace: float = EXIT_SECONDS) -> str:
@@ -107,14 +97,7 @@ class WorkerProcess:
             return "lost its supervisor"
 
     def take_log(self) -> str:
-        """Return the end of what was written to stdout and stderr since the last call."""
-        descriptor = self._log.fileno()
-        size = os.lseek(descriptor, 0, os.SEEK_END)
-        if not size:
-            return ""
-        tail = os.pread(descriptor, _LOG_WINDOW_BYTES, max(0, size - _LOG_WINDOW_BYTES))
-        os.ftruncate(descriptor, 0)
-        return _RUST_STACK.sub(b"", tail)[-LOG_TAIL_BYTES:].decode(errors="replace")
+        return take_log(self._log.fileno())
 
     def close(self) -> None:
         if self._channel:

@@ -1,7 +1,7 @@
 """What the suite asks of a runtime."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,6 +22,16 @@ class Broken(Exception):
 
 
 @dataclass(frozen=True)
+class Limits:
+    """What an executor takes, so that the suite sends it nothing else. None is no limit."""
+
+    ops: Collection[str] | None = None
+    # Named as `--dtype` names them.
+    dtypes: Collection[str] | None = None
+    max_opset: int | None = None
+
+
+@dataclass(frozen=True)
 class Description:
     """Who answered, as reports show it."""
 
@@ -32,6 +42,30 @@ class Description:
     variants: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Source that defines `run(model, feeds)` without opconform, for repro.py. Empty if none.
     standalone: str = ""
+    limits: Limits = Limits()
+    # The version of each library on the executor's side, by name.
+    versions: Mapping[str, str] = field(default_factory=dict)
+
+
+class Session(ABC):
+    """A model that was prepared once, to run on one set of feeds after another."""
+
+    @abstractmethod
+    def run(self, feeds: Feeds) -> Sequence[np.ndarray]:
+        """Return the model's outputs, which later runs must leave as they are."""
+
+    def close(self) -> None:  # noqa: B027 - most sessions hold nothing
+        """Release what the session holds."""
+
+
+class FunctionSession(Session):
+    """A session that is one function of the feeds."""
+
+    def __init__(self, function: Callable[[Feeds], Sequence[np.ndarray]]) -> None:
+        self._function = function
+
+    def run(self, feeds: Feeds) -> Sequence[np.ndarray]:
+        return self._function(feeds)
 
 
 class Executor(ABC):
@@ -40,6 +74,10 @@ class Executor(ABC):
     @abstractmethod
     def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
         """Return the model's outputs; raise `Unsupported` to decline, anything else to refuse."""
+
+    def prepare(self, model: ModelProto) -> Session:
+        """Load a model once for several runs. By default each of them is a call of `run`."""
+        return FunctionSession(lambda feeds: self.run(model, feeds))
 
     def describe(self) -> Description:
         return Description(type(self).__name__)

@@ -1,27 +1,33 @@
 """Run one case on an executor, and turn whatever happens into replies."""
 
 import zlib
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import closing
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from onnx import ModelProto
 
 from .channel import LARGE_BYTES, raw_bytes
-from .protocol import Broken, Executor, Feeds, Unsupported
+from .protocol import Broken, Executor, Feeds, FunctionSession, Session, Unsupported
 
 Status = Literal["ok", "unsupported", "error", "malformed", "input-changed", "crash", "hang"]
 MAX_MESSAGE = 4000
 
 
 class Reply(NamedTuple):
-    """What came of one case on one variant. `output` is there when the status is "ok"."""
+    """What came of one case on one variant. It has outputs when the status is "ok"."""
 
     status: Status
     variant: str = ""
-    output: np.ndarray | None = None
+    # Every output of the first set of feeds, then of the next.
+    outputs: tuple[np.ndarray, ...] = ()
     message: str = ""
     stderr: str = ""
+
+    @property
+    def output(self) -> np.ndarray | None:
+        return self.outputs[0] if self.outputs else None
 
 
 class Step(NamedTuple):
@@ -30,7 +36,7 @@ class Step(NamedTuple):
     reply: Reply | None
     # The variant that runs now, or None when the case is over.
     upcoming: str | None = None
-    # The position of an earlier reply with the same output, which this one then leaves out.
+    # The position of an earlier reply with the same outputs, which this one then leaves out.
     same_as: int | None = None
 
 
@@ -42,12 +48,16 @@ def summarize(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".strip().removesuffix(":")[:MAX_MESSAGE]
 
 
-def answer(executor: Executor, model: bytes, feeds: Feeds, only: str | None) -> Iterator[Step]:
+def answer(
+    executor: Executor, model: bytes, feed_sets: Sequence[Feeds], only: str | None
+) -> Iterator[Step]:
     """Run every variant, or `only` one. A crash or a changed input ends the case early."""
-    before = [(name, array, _fingerprint(array)) for name, array in feeds.items()]
+    before = [
+        (name, array, _fingerprint(array)) for feeds in feed_sets for name, array in feeds.items()
+    ]
     try:
         proto = ModelProto.FromString(model)
-        variants = list(executor.variants(proto, feeds)) or [""]
+        variants = _variants(executor, proto, feed_sets) or [""]
         if only and only not in variants:
             raise Unsupported(f"variant {only!r} does not take this case")
     except BaseException as error:
@@ -60,7 +70,7 @@ def answer(executor: Executor, model: bytes, feeds: Feeds, only: str | None) -> 
 
     outputs: dict[Hashable, int] = {}
     for position, variant in enumerate(variants):
-        reply = _attempt(executor, proto, feeds, variant)
+        reply = _attempt(executor, proto, feed_sets, variant)
         changed = [name for name, array, content in before if _fingerprint(array) != content]
         if changed and reply.status != "crash":
             reply = Reply("input-changed", variant, message=f"changed its input {changed[0]!r}")
@@ -69,8 +79,8 @@ def answer(executor: Executor, model: bytes, feeds: Feeds, only: str | None) -> 
             return
         upcoming = variants[position + 1] if position + 1 < len(variants) else None
         first = position
-        if reply.output is not None and len(variants) > 1:
-            first = outputs.setdefault(_fingerprint(reply.output), position)
+        if reply.outputs and len(variants) > 1:
+            first = outputs.setdefault(tuple(map(_fingerprint, reply.outputs)), position)
         if first == position:
             yield Step(reply, upcoming)
         else:
@@ -78,16 +88,39 @@ def answer(executor: Executor, model: bytes, feeds: Feeds, only: str | None) -> 
         del reply  # or the next variant would run with this output still in memory
 
 
-def _attempt(executor: Executor, model: ModelProto, feeds: Feeds, variant: str) -> Reply:
-    wanted = len(model.graph.output)
+def _variants(executor: Executor, model: ModelProto, feed_sets: Sequence[Feeds]) -> list[str]:
+    """Name the variants that take every set of feeds."""
+    first, *others = [executor.variants(model, feeds) for feeds in feed_sets]
+    return [variant for variant in first if all(variant in names for names in others)]
+
+
+def _attempt(
+    executor: Executor, model: ModelProto, feed_sets: Sequence[Feeds], variant: str
+) -> Reply:
     try:
         if variant:
-            outputs = executor.run_variant(model, feeds, variant)
+            session = FunctionSession(lambda feeds: executor.run_variant(model, feeds, variant))
         else:
-            outputs = executor.run(model, feeds)
-        return Reply("ok", variant, _first_output(outputs, wanted))
+            session = executor.prepare(model)
+        with closing(session):
+            return Reply("ok", variant, _run_in_turn(session, feed_sets, len(model.graph.output)))
     except BaseException as error:
         return _failure(error, variant)
+
+
+def _run_in_turn(
+    session: Session, feed_sets: Sequence[Feeds], wanted: int
+) -> tuple[np.ndarray, ...]:
+    outputs: list[np.ndarray] = []
+    contents: list[Hashable] = []
+    for feeds in feed_sets:
+        contents += map(_fingerprint, outputs[len(contents) :])
+        outputs += _arrays(session.run(feeds), wanted)
+    for position, content in enumerate(contents):
+        if _fingerprint(outputs[position]) != content:
+            run, output = divmod(position, wanted)
+            raise _Malformed(f"a later run of the session changed output {output} of run {run + 1}")
+    return tuple(outputs)
 
 
 def _failure(error: BaseException, variant: str) -> Reply:
@@ -106,12 +139,15 @@ def _failure(error: BaseException, variant: str) -> Reply:
             return Reply("crash", variant, message=summarize(error))
 
 
-def _first_output(outputs: Any, wanted: int) -> np.ndarray:
+def _arrays(outputs: Any, wanted: int) -> list[np.ndarray]:
     if not isinstance(outputs, list | tuple):
         raise _Malformed(f"returned {type(outputs).__name__}, not a list of arrays")
     if len(outputs) != wanted or not outputs:
         raise _Malformed(f"returned {len(outputs)} outputs for a model with {wanted}")
-    output = outputs[0]
+    return [_array(output) for output in outputs]
+
+
+def _array(output: Any) -> np.ndarray:
     # Indexing in NumPy gives a scalar or a str in place of a rank-0 array.
     if not isinstance(output, np.ndarray | np.generic | str):
         raise _Malformed(f"the output is {type(output).__name__}, not a NumPy array")

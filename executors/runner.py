@@ -2,8 +2,9 @@
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from typing import Self
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 from .isolation import WorkerProcess
 from .loading import StartError, load_executor
@@ -14,39 +15,57 @@ from .worker import source_of
 __all__ = ["Reply", "Runner", "StartError", "open_runner"]
 
 
+class _Request(NamedTuple):
+    verb: str
+    model: bytes
+    feed_sets: Sequence[Feeds]
+    variant: str | None
+    timeout: float = 0
+
+
 class Runner(ABC):
-    """An executor that takes one case at a time. After a crash the next case gets a fresh one."""
+    """An executor with a queue of cases. After a crash the next case gets a fresh one."""
 
     description: Description
+    _queue: deque[_Request]
 
     @abstractmethod
-    def submit(self, model: bytes, feeds: Feeds, variant: str | None = None) -> None:
-        """Send a case for every variant, or for one, without waiting for the answer."""
+    def submit(
+        self,
+        model: bytes,
+        feed_sets: Sequence[Feeds],
+        variant: str | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Queue a case: one session, run on each set of feeds, for every variant or for one.
+
+        Each variant may take `timeout` seconds, not counting the wait in the queue. The feeds
+        must stay as they are until the case is received.
+        """
 
     @abstractmethod
     def receive(self) -> list[Reply]:
-        """Wait for a reply from each variant, up to the first crash, hang or changed input.
+        """Answer the oldest case, for each variant up to the first crash, hang or changed input.
 
-        Replies whose outputs have the same bytes share one array.
+        Replies whose outputs have the same bytes share one tuple.
         """
 
     @abstractmethod
     def source(self, model: bytes, feeds: Feeds, variant: str) -> str:
-        """Return the code that a variant runs for a case, or "" if the executor gives none."""
-
-    @abstractmethod
-    def set_timeout(self, seconds: float) -> None:
-        """Change how long each variant may take, from the next case on."""
+        """Return the code that a variant runs for a case, or "". Like `run`, it drops the queue."""
 
     @abstractmethod
     def restart(self) -> None:
-        """Give the next case an executor with no state."""
+        """Drop the queue, and give the next case an executor with no state."""
 
     @abstractmethod
     def close(self) -> None: ...
 
     def run(self, model: bytes, feeds: Feeds, variant: str | None = None) -> list[Reply]:
-        self.submit(model, feeds, variant)
+        """Answer one case. Any that are still queued are dropped, by a restart."""
+        if self._queue:
+            self.restart()
+        self.submit(model, [feeds], variant)
         return self.receive()
 
     def __enter__(self) -> Self:
@@ -57,15 +76,22 @@ class Runner(ABC):
 
 
 def open_runner(
-    spec: str, options: Mapping[str, str], *, timeout: float = 60, in_process: bool = False
+    spec: str,
+    options: Mapping[str, str],
+    *,
+    timeout: float = 60,
+    in_process: bool = False,
+    python: str | None = None,
 ) -> Runner:
     """Start an executor, or raise `StartError`. Each variant gets `timeout` seconds for a case."""
+    if python:
+        raise StartError("an executor cannot run in another Python yet")
     return _InProcess(spec, options) if in_process else _Isolated(spec, options, timeout)
 
 
 def _add(replies: list[Reply], step: Step) -> None:
     if step.reply and step.same_as is not None:
-        replies.append(step.reply._replace(output=replies[step.same_as].output))
+        replies.append(step.reply._replace(outputs=replies[step.same_as].outputs))
     elif step.reply:
         replies.append(step.reply)
 
@@ -73,8 +99,7 @@ def _add(replies: list[Reply], step: Step) -> None:
 class _Isolated(Runner):
     def __init__(self, spec: str, options: Mapping[str, str], timeout: float) -> None:
         self._timeout = timeout
-        self._busy = False
-        self._variant: str | None = None
+        self._queue = deque()
         self._worker = WorkerProcess(spec, options, timeout)
         try:
             self.description = self._worker.start()
@@ -82,16 +107,23 @@ class _Isolated(Runner):
             self._worker.close()
             raise
 
-    def submit(self, model: bytes, feeds: Feeds, variant: str | None = None) -> None:
-        self._send("run", model, feeds, variant)
-        self._variant = variant
+    def submit(
+        self,
+        model: bytes,
+        feed_sets: Sequence[Feeds],
+        variant: str | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        self._send(_Request("run", model, feed_sets, variant, timeout or self._timeout))
 
     def receive(self) -> list[Reply]:
+        self._ensure_worker()
+        request = self._queue[0]
         replies: list[Reply] = []
-        running = self._variant or ""
+        running, log = request.variant or "", ""
         try:
             while running is not None:
-                step = self._worker.receive()
+                step, log = self._worker.receive(request.timeout)
                 _add(replies, step)
                 running = step.upcoming
             if replies[-1].status == "crash":
@@ -99,51 +131,54 @@ class _Isolated(Runner):
         except TimeoutError:
             self._worker.stop(grace=0)
             replies.append(
-                Reply("hang", running or "", message=f"no answer in {self._timeout:g} s")
+                Reply("hang", running or "", message=f"no answer in {request.timeout:g} s")
             )
         except (EOFError, ConnectionError):
             replies.append(
                 Reply("crash", running or "", message=f"the process {self._worker.stop()}")
             )
-        self._busy = False
-        log = self._worker.take_log()
+        self._queue.popleft()
+        if not self._worker.running:
+            log += self._worker.take_log()
         return [reply._replace(stderr=log) for reply in replies] if log else replies
 
     def source(self, model: bytes, feeds: Feeds, variant: str) -> str:
-        self._send("source", model, feeds, variant)
+        if self._queue:
+            self.restart()
+        self._send(_Request("source", model, [feeds], variant))
         try:
-            source = self._worker.receive()
+            source = self._worker.receive(self._timeout)
         except (EOFError, ConnectionError, TimeoutError):
-            return ""  # still busy, so the next case replaces this worker
-        self._busy = False
+            self.restart()
+            return ""
+        self._queue.clear()
         return source
 
-    def set_timeout(self, seconds: float) -> None:
-        if seconds != self._timeout:
-            self._timeout = seconds
-            self._worker.set_timeout(seconds)
-
     def restart(self) -> None:
-        if self._busy:
+        if self._queue:
             self._worker.stop(grace=0)
         elif self._worker.running:
             self._worker.stop()
-        self._busy = False
+        self._queue.clear()
 
     def close(self) -> None:
         try:
-            if self._worker.running and not self._busy:
+            if self._worker.running and not self._queue:
                 self._worker.stop()
         finally:
             self._worker.close()
 
-    def _send(self, verb: str, model: bytes, feeds: Feeds, variant: str | None) -> None:
-        if self._busy:  # an answer that nobody took must not pass for this case's
-            self.restart()
-        self._busy = True
+    def _send(self, request: _Request) -> None:
+        self._ensure_worker()
+        self._queue.append(request)
+        self._worker.send(*request[:4])
+
+    def _ensure_worker(self) -> None:
+        """A fresh worker takes over the cases that were queued behind a crash."""
         if not self._worker.running:
             self._worker.start()
-        self._worker.send(verb, model, feeds, variant)
+            for request in self._queue:
+                self._worker.send(*request[:4])
 
 
 class _InProcess(Runner):
@@ -151,31 +186,37 @@ class _InProcess(Runner):
 
     def __init__(self, spec: str, options: Mapping[str, str]) -> None:
         self._spec, self._options = spec, options
-        self._steps: Iterator[Step] = iter(())
+        self._queue = deque()
         self._executor: Executor | None
         self._executor, self.description = load_executor(spec, options)
 
-    def submit(self, model: bytes, feeds: Feeds, variant: str | None = None) -> None:
-        copies = {name: array.copy() for name, array in feeds.items()}
-        self._steps = answer(self._started(), model, copies, variant)
+    def submit(
+        self,
+        model: bytes,
+        feed_sets: Sequence[Feeds],
+        variant: str | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        self._queue.append(_Request("run", model, feed_sets, variant))
 
     def receive(self) -> list[Reply]:
+        request = self._queue.popleft()
+        copies = [{name: a.copy() for name, a in feeds.items()} for feeds in request.feed_sets]
         replies: list[Reply] = []
-        for step in self._steps:
-            if step.reply and step.reply.output is not None:  # the executor may reuse its memory
-                step = step._replace(reply=step.reply._replace(output=step.reply.output.copy()))
+        for step in answer(self._started(), request.model, copies, request.variant):
+            if step.reply:  # the executor may reuse its memory
+                outputs = tuple(output.copy() for output in step.reply.outputs)
+                step = step._replace(reply=step.reply._replace(outputs=outputs))
             _add(replies, step)
         if replies[-1].status == "crash":
-            self.restart()
+            self.close()
         return replies
 
     def source(self, model: bytes, feeds: Feeds, variant: str) -> str:
         return source_of(self._started(), model, feeds, variant)
 
-    def set_timeout(self, seconds: float) -> None:
-        pass
-
     def restart(self) -> None:
+        self._queue.clear()
         self.close()
 
     def close(self) -> None:

@@ -100,7 +100,7 @@ def _copies(feeds: Feeds) -> Feeds:
 
 
 def _assess(probe: Probe, executor: Executor) -> str:
-    for step in answer(executor, probe.model_bytes, _copies(probe.sent.feeds()), None):
+    for step in answer(executor, probe.model_bytes, [_copies(probe.sent.feeds())], None):
         if step.reply and step.same_as is None:
             verdict = probe.assess(step.reply)
             if verdict.outcome == "failed":

@@ -1,8 +1,11 @@
 """Run a model on one execution provider of onnxruntime, and on no other."""
 
 import ctypes
+import math
 import os
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -22,6 +25,8 @@ NOT_IMPLEMENTED = re.compile(
     r"|fallback to CPU EP has been explicitly disabled|Provider type for \w+ node .* is not set"
 )
 CPU = "CPUExecutionProvider"
+# Starting a thread pool takes longer than all else in a case with fewer elements than this.
+THREADED_FROM = 512
 BFLOAT16 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
 PROBE = '<ir_version: 7, opset_import: ["": 13]> probe (float[1] x) => (float[1] y) { y = Neg(x) }'
 
@@ -43,27 +48,31 @@ class OnnxRuntime:
         self.run(onnx.parser.parse_model(PROBE), {"x": np.ones(1, np.float32)})
 
     def run(self, model: onnx.ModelProto, feeds: dict[str, np.ndarray]) -> list[Any]:
+        return self.prepare(model)(feeds)
+
+    def prepare(self, model: onnx.ModelProto) -> Callable[[dict[str, np.ndarray]], list[Any]]:
         options = ort.SessionOptions()
         options.log_severity_level = 4  # errors arrive as exceptions
+        if _is_small(model.graph):
+            options.intra_op_num_threads = 1
         settings: dict[str, Any] = {"enable_fallback": False}
         if self.provider != CPU:
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
             # The CPU folds constants, so it would answer when every input is an initializer.
             settings["disabled_optimizers"] = ["ConstantFolding"]
-        try:
+        with _sorted_errors():
             providers = self.choose_provider(options)
             session = ort.InferenceSession(
                 model.SerializeToString(), options, providers, **settings
             )
-            if any(output.type == "tensor(bfloat16)" for output in session.get_outputs()):
-                return _run_bfloat16(session, feeds)
-            return list(session.run(None, feeds))
-        except Exception as error:
-            if NOT_IMPLEMENTED.search(str(error)):
-                raise NotImplementedError(str(error)) from error
-            if re.search(r"device (is |was )?lost", str(error), re.IGNORECASE):
-                raise ConnectionError(str(error)) from error
-            raise
+
+        def run(feeds: dict[str, np.ndarray]) -> list[Any]:
+            with _sorted_errors():
+                if any(output.type == "tensor(bfloat16)" for output in session.get_outputs()):
+                    return _run_bfloat16(session, feeds)
+                return list(session.run(None, feeds))
+
+        return run
 
     def choose_provider(self, options: ort.SessionOptions) -> list[str] | None:
         return [self.provider]
@@ -97,6 +106,31 @@ class OnnxRuntimeWebGpu(OnnxRuntime):
     def choose_provider(self, options: ort.SessionOptions) -> list[str] | None:
         options.add_provider_for_devices(self.devices[:1], {})
         return None
+
+
+@contextmanager
+def _sorted_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if NOT_IMPLEMENTED.search(str(error)):
+            raise NotImplementedError(str(error)) from error
+        if re.search(r"device (is |was )?lost", str(error), re.IGNORECASE):
+            raise ConnectionError(str(error)) from error
+        raise
+
+
+def _is_small(graph: onnx.GraphProto) -> bool:
+    """Whether the graph's tensors are small, whatever it is fed."""
+    elements = sum(math.prod(tensor.dims) for tensor in graph.initializer)
+    for value in graph.input:
+        dims = value.type.tensor_type.shape.dim
+        if not all(dim.HasField("dim_value") for dim in dims):
+            return False
+        elements += math.prod(dim.dim_value for dim in dims)
+    for value in graph.output:
+        elements += math.prod(dim.dim_value for dim in value.type.tensor_type.shape.dim)
+    return elements < THREADED_FROM
 
 
 def _run_bfloat16(session: ort.InferenceSession, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:

@@ -2,6 +2,8 @@
 
 import re
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import onnx
@@ -39,17 +41,31 @@ class OpenVino:
         self.device = str(self.core.get_property(device, "FULL_DEVICE_NAME")).strip()
 
     def run(self, model: onnx.ModelProto, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
-        try:
+        return self.prepare(model)(feeds)
+
+    def prepare(self, model: onnx.ModelProto) -> Callable[[dict[str, np.ndarray]], list]:
+        with _sorted_errors():
             graph = self.core.read_model(model.SerializeToString())
             request = self.core.compile_model(graph, self.target, CONFIG).create_infer_request()
+
+        def run(feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
             names = [value.name for value in model.graph.input if value.name in feeds]
-            for position, name in enumerate(names):
-                request.set_input_tensor(position, _to_tensor(feeds[name]))
-            request.infer()
-        except RuntimeError as error:
-            kind = NotImplementedError if NOT_IMPLEMENTED.search(str(error)) else RuntimeError
-            raise kind(PREAMBLE.sub("", str(error)).strip()) from error
-        return [_to_array(tensor) for tensor in request.output_tensors]
+            with _sorted_errors():
+                for position, name in enumerate(names):
+                    request.set_input_tensor(position, _to_tensor(feeds[name]))
+                request.infer()
+            return [_to_array(tensor) for tensor in request.output_tensors]
+
+        return run
+
+
+@contextmanager
+def _sorted_errors() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        kind = NotImplementedError if NOT_IMPLEMENTED.search(str(error)) else RuntimeError
+        raise kind(PREAMBLE.sub("", str(error)).strip()) from error
 
 
 def _to_tensor(array: np.ndarray) -> ov.Tensor:

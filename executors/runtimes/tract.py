@@ -3,6 +3,8 @@
 import os
 import re
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import onnx
@@ -24,19 +26,32 @@ class Tract:
         self.loader = tract.onnx()
 
     def run(self, model: onnx.ModelProto, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
-        for array in feeds.values():
-            if array.dtype.kind not in "biuf":
-                raise NotImplementedError(f"tract's Python binding takes no {array.dtype}")
-        inputs = [feeds[value.name] for value in model.graph.input if value.name in feeds]
-        try:
-            # tract loads only from a path. A file with no name is not left behind by an abort.
-            with tempfile.TemporaryFile() as file:
-                file.write(model.SerializeToString())
-                file.seek(0)
-                graph = self.loader.load(f"/dev/fd/{file.fileno()}")
-            outputs = graph.into_model().into_runnable().run(list(inputs))
-            return [output.to_numpy() for output in outputs]
-        except tract.TractError as error:
-            if NOT_IMPLEMENTED.search(str(error)):
-                raise NotImplementedError(str(error)) from error
-            raise
+        return self.prepare(model)(feeds)
+
+    def prepare(self, model: onnx.ModelProto) -> Callable[[dict[str, np.ndarray]], list]:
+        for value in model.graph.input:
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+            if dtype.kind not in "biuf":
+                raise NotImplementedError(f"tract's Python binding takes no {dtype}")
+        # tract loads only from a path. A file with no name is not left behind by an abort.
+        with _sorted_errors(), tempfile.TemporaryFile() as file:
+            file.write(model.SerializeToString())
+            file.seek(0)
+            runnable = self.loader.load(f"/dev/fd/{file.fileno()}").into_model().into_runnable()
+
+        def run(feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
+            inputs = [feeds[value.name] for value in model.graph.input if value.name in feeds]
+            with _sorted_errors():
+                return [output.to_numpy() for output in runnable.run(list(inputs))]
+
+        return run
+
+
+@contextmanager
+def _sorted_errors() -> Iterator[None]:
+    try:
+        yield
+    except tract.TractError as error:
+        if NOT_IMPLEMENTED.search(str(error)):
+            raise NotImplementedError(str(error)) from error
+        raise

@@ -68,15 +68,29 @@ def test_a_hang_is_cut_off_but_an_answer_may_wait(write, trilu):
     with open_runner(write(MISBEHAVES, "Mine"), {}, timeout=1) as runner:
         reply = runner.run(*trilu(7))[-1]
         assert (reply.status, reply.variant, reply.message) == ("hang", "bad", "no answer in 1 s")
-        runner.submit(*trilu(600))
+        model, feeds = trilu(600)
+        runner.submit(model, [feeds])
         time.sleep(1.2)
         assert [reply.status for reply in runner.receive()] == ["ok"] * 3
 
 
 def test_an_answer_that_nobody_took_is_not_given_to_the_next_case(write, trilu):
     with open_runner(write(MISBEHAVES, "Mine"), {}) as runner:
-        runner.submit(*trilu(1))
+        model, feeds = trilu(1)
+        runner.submit(model, [feeds])
         assert runner.run(*trilu(2))[0].output.shape == (2, 2)
+
+
+def test_queued_cases_keep_their_order_and_stderr_across_crashes_and_hangs(write, trilu):
+    endings = {2: "ok", 900: "ok", 3: "crash", 800: "ok", 7: "hang", 5: "crash", 1: "ok"}
+    with open_runner(write(MISBEHAVES, "Mine"), {}) as runner:
+        for size, status in endings.items():
+            model, feeds = trilu(size)
+            runner.submit(model, [feeds], timeout=1 if status == "hang" else None)
+        for size, status in endings.items():
+            replies = runner.receive()
+            assert replies[0].output.shape == (size, size)
+            assert (replies[-1].status, replies[-1].stderr) == (status, f"noise\nsize {size}\n")
 
 
 def test_a_crash_on_import_stops_the_run_with_its_output(write):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from onnx.parser import parse_model
 
 from opconform.executors.runner import open_runner
 
@@ -50,7 +51,7 @@ def test_every_variant_answers_and_equal_outputs_are_one_array(write, trilu, in_
     with open_runner(write(VARIANTS, "Mine"), {}, in_process=in_process) as runner:
         a, b, refused, c = runner.run(*trilu(200))
         assert [reply.variant for reply in (a, b, refused, c)] == ["a", "b", "refuses", "c"]
-        assert a.output is c.output
+        assert a.outputs is c.outputs
         assert not a.output.any()
         assert b.output.all()
         assert refused.message == "ValueError: no"
@@ -66,3 +67,39 @@ def test_state_lasts_until_a_restart(write, trilu, in_process):
         assert [runner.run(*trilu())[0].output for _ in range(2)] == [1, 2]
         runner.restart()
         assert runner.run(*trilu())[0].output == 1
+
+
+SESSIONS = """
+from opconform.executors.protocol import Session
+
+class Counting(Session):
+    runs = 0
+    def __init__(self, reuse): self.reuse, self.buffer = reuse, np.zeros(())
+    def run(self, feeds):
+        self.runs += 1
+        self.buffer[...] = self.runs
+        return [feeds["x"], self.buffer if self.reuse else self.buffer.copy()]
+
+class Mine(Executor):
+    def __init__(self, reuse=""): self.reuse = reuse
+    def run(self, model, feeds): raise AssertionError
+    def prepare(self, model): return Counting(self.reuse)
+"""
+TWO_OUTPUTS = parse_model("g (float x) => (float a, float b) {}").SerializeToString()
+
+
+@pytest.mark.parametrize("in_process", [False, True])
+def test_each_case_is_one_session_with_all_its_outputs_in_order(write, in_process):
+    with open_runner(write(SESSIONS, "Mine"), {}, in_process=in_process) as runner:
+        runner.submit(TWO_OUTPUTS, [{"x": np.array(10)}, {"x": np.array(20)}])
+        runner.submit(TWO_OUTPUTS, [{"x": np.array(30)}])
+        assert runner.receive()[0].outputs == (10, 1, 20, 2)
+        assert runner.receive()[0].outputs == (30, 1)
+
+
+def test_a_session_may_not_change_an_earlier_output(write):
+    with open_runner(write(SESSIONS, "Mine"), {"reuse": "yes"}, in_process=True) as runner:
+        runner.submit(TWO_OUTPUTS, [{"x": np.array(10)}, {"x": np.array(20)}])
+        (reply,) = runner.receive()
+    assert reply.status == "malformed"
+    assert reply.message == "a later run of the session changed output 1 of run 1"
