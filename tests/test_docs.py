@@ -1,4 +1,4 @@
-"""Every example in the docs runs, in an empty folder, in the order of its page."""
+"""Every example in the docs, today's and each release's, runs in an empty folder and in order."""
 
 import os
 import re
@@ -21,10 +21,24 @@ def blocks(page):
     return [(token.info, token.content) for token in tokens(page) if token.type == "fence"]
 
 
+def examples(page):
+    return tuple(
+        (info, text) for info, text in blocks(page) if info in ("python", "sh") or "title=" in info
+    )
+
+
+# A released page whose examples are still today's needs no second run.
+RUNNABLE = {
+    examples(page): page
+    for page in (*sorted(ROOT.glob("tests/released/*/docs/*.md")), *PAGES)
+    if any(info in ("python", "sh") for info, _ in blocks(page))
+}
+
+
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if any(info in ("python", "sh") for info, _ in blocks(page))],
-    ids=lambda page: page.name,
+    RUNNABLE.values(),
+    ids=lambda page: page.name if page in PAGES else f"{page.parents[1].name}-{page.name}",
 )
 def test_examples_run(page, tmp_path):
     script = ["namespace = {'__name__': '__main__'}", "import pathlib, subprocess"]
