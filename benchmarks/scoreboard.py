@@ -80,7 +80,7 @@ def overview(reports: dict[str, Report], reproduced: dict[str, set[str]]) -> str
                 report.run.version,
                 report.run.effort,
                 report.verdict,
-                f"{report.total.compared:,}",
+                f"{report.compared:,}",
                 f"{report.total.unsupported:,}",
                 str(failed),
                 f"{len(reproduced[name])} of {failed}" if failed else "",

@@ -45,7 +45,7 @@ def our_rate(op: str, number: int) -> float:
             if job.group in ("small", "bins"):
                 job.each_probe(number, lambda probe: examiner.take(probe, ledger) is None)
         examiner.finish(ledger)
-        return ledger.result().total.compared / (time.perf_counter() - started)
+        return ledger.result().total.answered / (time.perf_counter() - started)
 
 
 def stock_rate(op: str, number: int) -> float:
@@ -109,7 +109,7 @@ def run(*words: str) -> float:
         report = read_report(Path(folder, "conformance-report"))
     print(
         f"run {' '.join(words)}: {seconds:.1f} s, {memory:.2f} GiB, "
-        f"{report.total.compared:,} cases, {report.verdict}",
+        f"{report.compared:,} cases, {report.verdict}",
         flush=True,
     )
     return seconds

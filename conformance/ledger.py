@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..reports.bundle import bundle_files
-from ..reports.model import OperatorResult, Run, Table, Tally
+from ..reports.model import CoverageTable, OperatorResult, Run, Tally
 from . import features
 from .findings import Entry
 from .plan import Plan
@@ -61,7 +61,9 @@ class Ledger:
         return OperatorResult(
             total=_tally(self.total),
             tables=[
-                Table(name=name, axes=list(axes), cells={k: _tally(v) for k, v in found.items()})
+                CoverageTable(
+                    name=name, axes=list(axes), cells={k: _tally(v) for k, v in found.items()}
+                )
                 for name, axes, found in named
             ],
             unsupported=dict(self.unsupported),
@@ -88,7 +90,7 @@ class Ledger:
 def planned(plan: Plan, variants: Sequence[str]) -> OperatorResult:
     """Every bin of a plan, not yet reached."""
     tables = [
-        Table(
+        CoverageTable(
             name=table.name,
             axes=list(table.axes),
             cells={cell_name(table.axes, key): Tally() for key in table.bins},
@@ -97,7 +99,7 @@ def planned(plan: Plan, variants: Sequence[str]) -> OperatorResult:
     ]
     if variants:
         tables.append(
-            Table(name=VARIANTS, axes=["variant"], cells=dict.fromkeys(variants, Tally()))
+            CoverageTable(name=VARIANTS, axes=["variant"], cells=dict.fromkeys(variants, Tally()))
         )
     return OperatorResult(tables=tables)
 

@@ -12,12 +12,10 @@ from onnx import ModelProto, TensorProto, numpy_helper
 from ..reference.case import Case
 from . import pages, wording
 from .evidence import Evidence
-from .files import FileError, check_size
+from .files import MAX_FILE_BYTES, FileError, check_size
 from .model import BundleRecord, Finding, Run
 from .store import RECORD, read_record
 
-# Protobuf's own limit, less room for a tensor's header.
-MAX_FILE_BYTES = (2 << 30) - (1 << 20)
 # A runtime's other threads may crash only after the call that doomed them has returned.
 CRASH_REPEATS = 20
 

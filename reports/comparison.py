@@ -124,7 +124,7 @@ def _state(finding: Finding, source: Report, report: Report) -> str:
     # A fault of any dtype also showed in dtypes that this executor may lack: ask about its case.
     own = [tally for at, tally in showed.items() if at <= finding.features.items()]
     tallies = own or list(showed.values())
-    if not all(tally.compared for tally in tallies):
+    if not all(tally.answered for tally in tallies):
         return "unsupported"
     # Another fault can hide this one by failing the same cases first.
     return "passed" if all(tally.passed for tally in tallies) else "hidden"

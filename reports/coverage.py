@@ -1,10 +1,11 @@
 """Coverage tables laid out as grids, and the bins that a run did not fill."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from .model import OperatorResult, Status, Table, Tally
+from .model import CoverageTable, OperatorResult, Report, Status, Tally
 
 VARIANTS = "variants"
 
@@ -37,7 +38,7 @@ class Grid:
         ]
 
 
-def grid_of(table: Table, depth: int = 3) -> Grid:
+def grid_of(table: CoverageTable, depth: int = 3) -> Grid:
     """Lay out the first `depth` axes, summing over the rest."""
     cells: dict[tuple[str, ...], Tally] = {}
     for key, tally in table.cells.items():
@@ -65,7 +66,7 @@ def bins(result: OperatorResult, *, variants: bool = False) -> Counter[Status]:
     return Counter(tally.status for table in tables for tally in table.cells.values())
 
 
-def variant_tables(operators: dict[str, OperatorResult]) -> dict[str, Table]:
+def variant_tables(operators: dict[str, OperatorResult]) -> dict[str, CoverageTable]:
     return {
         name: table
         for name, result in operators.items()
@@ -89,16 +90,38 @@ def gaps(result: OperatorResult) -> dict[str, list[str]]:
     return {name: keys for name, keys in found.items() if keys}
 
 
+def declined_operators(report: Report) -> list[str]:
+    """Those of which the executor declined every valid case that has an output element."""
+    at_fault = {finding.op for finding in report.findings if not finding.is_on_invalid_case}
+    return [
+        name
+        for name, result in report.operators.items()
+        if result.total.unsupported and not result.matched and name not in at_fault
+    ]
+
+
+def declined_dtypes(results: Iterable[OperatorResult]) -> list[str]:
+    """Those of which the executor declined every case of these operators."""
+    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    for table in (table for result in results for table in result.tables):
+        if "dtype" in table.axes:
+            for key, tally in table.cells.items():
+                tallies[table.coordinates(key)[table.axes.index("dtype")]] += tally
+    return [dtype for dtype, tally in tallies.items() if tally.status == "unsupported"]
+
+
 def overview(operators: dict[str, OperatorResult]) -> list[list[str]]:
     """A header and a row for each operator, without the columns that would hold nothing."""
-    counted = ("passed", "failed", "advisory", "known", "unsupported")
-    rows = [["operator", *counted, "bins filled", "bins unsupported", "variants run"]]
+    counted = ("failed", "advisory", "known", "unsupported")
+    header = ["cases", "passed", *counted, "empty", "refused"]
+    rows = [[*header, "bins filled", "bins unsupported", "variants run"]]
     for name, result in operators.items():
         statuses = bins(result)
+        cases = [result.matched, *(getattr(result.total, status) for status in counted)]
         rows.append(
             [
                 name,
-                *(f"{getattr(result.total, status):,}" for status in counted),
+                *(f"{n:,}" for n in (*cases, result.empty, result.refused)),
                 filled(statuses),
                 f"{statuses['unsupported']:,}",
                 filled(bins(result, variants=True)),

@@ -13,9 +13,10 @@ from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, Valid
 
 from .causes import covers
 from .files import FileError, check_version, first_error, read_text
-from .model import FORMAT_VERSION, Finding, Report
+from .model import Finding, Report
 from .wording import listed, one_line
 
+FORMAT_VERSION = 1
 MAX_BYTES = 1 << 20
 Features = Mapping[str, str]
 # Every feature that a rule may name, with its values, or None if it may have any.
@@ -87,7 +88,7 @@ def load_known(path: Path, vocabulary: Vocabulary) -> KnownFailures:
         at = re.search(r"at line (\d+), column \d+\)$", str(error))
         line = ": " + repr(text.split("\n")[int(at[1]) - 1][:80]) if at else ""
         raise FileError(path, f"not valid TOML: {error}{line}") from None
-    check_version(path, document)
+    check_version(path, document, FORMAT_VERSION)
     rules: list[Rule] = []
     place = ""
     try:

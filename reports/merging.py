@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from . import store
-from .files import FileError
+from .files import MAX_FILE_BYTES, FileError, read_bytes
 from .model import Report, Run
 from .wording import listed
 
@@ -51,6 +51,9 @@ def _check_belong_together(shards: Sequence[tuple[Path, Report]]) -> None:
     first_path, first = shards[0]
     seen: dict[int, Path] = {}
     for path, report in shards:
+        if report.run.stopped and not report.operators:
+            raise FileError(path, f"is of a shard that could not start: {report.run.stopped}")
+    for path, report in shards:
         for name, value in _traits(report).items():
             if value != (wanted := _traits(first)[name]):
                 hint = "; give every shard one --hypothesis-seed" if name == "seed" else ""
@@ -75,6 +78,7 @@ def _joined(runs: Sequence[Run]) -> Run:
         "shard": None,
         "device": "; ".join(dict.fromkeys(run.device for run in runs)),
         "complete": all(run.complete for run in runs),
+        "stopped": next((run.stopped for run in runs if run.stopped), ""),
         "started": min(run.started for run in runs),
         "seconds": sum(run.seconds for run in runs),
         "notes": list(dict.fromkeys(note for run in runs for note in run.notes)),
@@ -90,5 +94,5 @@ def _bundle_files(bundle: Path) -> dict[str, bytes]:
     for name in (*store.read_record(bundle).files, store.RECORD):
         if not store.is_inside(bundle / name, bundle):
             raise FileError(bundle / name, "is a link out of its bundle")
-        files[name] = (bundle / name).read_bytes()
+        files[name] = read_bytes(bundle / name, MAX_FILE_BYTES)
     return files

@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import (
     BaseModel,
     BeforeValidator,
+    FailFast,
     Field,
     NonNegativeInt,
     PositiveInt,
@@ -17,7 +18,7 @@ from pydantic import (
 
 from . import causes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_REASONS = 12
 OTHER_REASONS = "other reasons"
 MAX_TEXT = 40_000
@@ -32,6 +33,11 @@ def _storable(text: object) -> object:
     return text if len(text) <= MAX_TEXT else f"{text[:kept]}\n…\n{text[-kept:]}"
 
 
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+# These stop at the first bad item: a list of every error takes a hundred times the file's size.
+Items = Annotated[list[_Value], FailFast()]
+Map = Annotated[dict[_Key, _Value], FailFast()]
 Text = Annotated[str, BeforeValidator(_storable)]
 # An id names a folder, so it can hold no separator and cannot start with a dot.
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.+=-]{0,199}$"
@@ -53,7 +59,7 @@ Kind = Literal[
     "oracle-error",
 ]
 Status = Literal["failed", "advisory", "known", "passed", "unsupported", "not reached"]
-Verdict = Literal["conforms", "fails", "internal error", "incomplete", "nothing compared"]
+Conclusion = Literal["conforms", "fails", "internal error", "incomplete", "nothing compared"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 KINDS: tuple[Kind, ...] = get_args(Kind)
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -71,7 +77,7 @@ class Tally(BaseModel):
     advisory: Count = 0
     known: Count = 0
     unsupported: Count = 0
-    findings: list[FindingId] = []
+    findings: Items[FindingId] = []
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -84,7 +90,8 @@ class Tally(BaseModel):
         )
 
     @property
-    def compared(self) -> int:
+    def answered(self) -> int:
+        """The cases that were not declined, whether or not they had an output to compare."""
         return self.passed + self.failed + self.advisory + self.known
 
     @property
@@ -98,12 +105,12 @@ class Tally(BaseModel):
         return next(iter(counts)) if counts else "not reached"
 
 
-class Table(BaseModel):
+class CoverageTable(BaseModel):
     """One crossing of a coverage plan. A cell's key is its axis values joined by "|"."""
 
     name: str
-    axes: list[str] = Field(min_length=1, max_length=3)
-    cells: dict[str, Tally] = {}
+    axes: Items[str] = Field(min_length=1, max_length=3)
+    cells: Map[str, Tally] = {}
 
     @model_validator(mode="after")
     def _keys_fit_axes(self) -> Self:
@@ -115,7 +122,7 @@ class Table(BaseModel):
     def coordinates(self, key: str) -> list[str]:
         return key.split("|", len(self.axes) - 1)
 
-    def add(self, other: "Table") -> None:
+    def add(self, other: "CoverageTable") -> None:
         if other.axes != self.axes:
             raise ValueError(f"table {self.name!r} has axes {self.axes} and also {other.axes}")
         for key, tally in other.cells.items():
@@ -124,18 +131,27 @@ class Table(BaseModel):
 
 class OperatorResult(BaseModel):
     total: Tally = Tally()
-    tables: list[Table] = []
-    unsupported: dict[Text, Count] = {}
+    tables: Items[CoverageTable] = []
+    unsupported: Map[Text, Count] = {}
     # Invalid cases that passed by being refused, which shows nothing about any output.
     refused: Count = 0
+    # Valid cases that passed with no element in any output, which shows as little.
+    empty: Count = 0
+
+    @property
+    def matched(self) -> int:
+        """The cases that passed on the elements of an output."""
+        return self.total.passed - self.refused - self.empty
 
     def add(self, other: "OperatorResult") -> None:
         """Fold in a partial result. Tables and cells keep the order in which they first came."""
         self.total += other.total
         self.refused += other.refused
+        self.empty += other.empty
         tables = {table.name: table for table in self.tables}
         for table in other.tables:
-            tables.setdefault(table.name, Table(name=table.name, axes=table.axes)).add(table)
+            blank = CoverageTable(name=table.name, axes=table.axes)
+            tables.setdefault(table.name, blank).add(table)
         self.tables = list(tables.values())
         for reason, count in other.unsupported.items():
             # A reason may quote a shape, so a long run could bring any number of them.
@@ -149,12 +165,12 @@ class TensorView(BaseModel):
 
     name: str
     dtype: str
-    shape: list[Count] = Field(max_length=64)
-    origin: list[Count]
-    window: list[Count]
-    cells: list[str]
+    shape: Items[Count] = Field(max_length=64)
+    origin: Items[Count]
+    window: Items[Count]
+    cells: Items[str]
     # Positions in `cells`.
-    wrong: list[NonNegativeInt] = []
+    wrong: Items[NonNegativeInt] = []
     constant: bool = False
 
     @model_validator(mode="after")
@@ -171,7 +187,7 @@ class TensorView(BaseModel):
 
 
 class Difference(BaseModel):
-    index: list[Count]
+    index: Items[Count]
     expected: str
     got: str
 
@@ -179,14 +195,18 @@ class Difference(BaseModel):
 class View(BaseModel):
     """A picture of a case in text, whose size does not grow with the case."""
 
-    attributes: dict[str, str] = {}
-    inputs: list[TensorView] = []
+    # A case of one node has its attributes here. A case of several has a line for each node.
+    attributes: Map[str, str] = {}
+    nodes: Items[str] = []
+    inputs: Items[TensorView] = []
+    # Which output and which set of feeds these are, where the case has several.
+    output: str = ""
     expected: TensorView | None = None
     got: TensorView | None = None
     # The first wrong elements, where the windows leave some out or a range of values is right.
-    differences: list[Difference] = []
+    differences: Items[Difference] = []
     # A large output as rows of "#" (a block with a wrong element) and ".", and what a block is.
-    picture: list[str] = []
+    picture: Items[str] = []
     picture_caption: str = ""
     # Input elements, those of any predecessors included.
     size: Count = 0
@@ -201,15 +221,19 @@ class Finding(BaseModel):
     severity: Severity
     kind: Kind
     summary: Text
+    # What happened to the answer, as `reference.effects` words it. Empty if none was shown.
+    effect: str = ""
     # The sentence of ONNX that was broken.
     rule: str = ""
-    features: dict[str, str] = {}
+    features: Map[str, str] = {}
     # Only the features that the failure was shown to depend on, each with the values that fail.
-    cause: dict[str, list[str]] = {}
+    cause: Map[str, Items[str]] = {}
     depends: str = ""
-    also_fails_on: list[str] = []
-    passes_on: list[str] = []
-    notes: list[Text] = []
+    # How many fresh cases were drawn inside the cause, and how many of those failed.
+    holds: tuple[Count, Count] | None = None
+    also_fails_on: Items[str] = []
+    passes_on: Items[str] = []
+    notes: Items[Text] = []
     variant: str = ""
     source: Text = ""
     stderr: Text = ""
@@ -222,6 +246,11 @@ class Finding(BaseModel):
     @property
     def is_on_invalid_case(self) -> bool:
         return "invalid" in self.features
+
+    @property
+    def compared_elements(self) -> bool:
+        """Whether its case gave an output and had elements to hold that against."""
+        return bool(self.view.got and self.view.expected and self.view.expected.cells)
 
     @property
     def urgency(self) -> tuple[int, bool, int, str]:
@@ -238,7 +267,9 @@ class Run(BaseModel):
     """What was tested and how, enough to do it again."""
 
     executor: Text
-    options: dict[str, Text] = {}
+    options: Map[str, Text] = {}
+    # The Python that ran the executor, if it was not opconform's own.
+    python: Text = ""
     name: Text = ""
     version: Text = ""
     device: Text = ""
@@ -255,15 +286,26 @@ class Run(BaseModel):
     shard: tuple[PositiveInt, PositiveInt] | None = None
     filtered: bool = False
     complete: bool = True
+    # Why the run could not start or go on.
+    stopped: Text = ""
     started: str = ""
     seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
-    versions: dict[str, str] = {}
-    notes: list[Text] = []
-    unused_rules: list[str] = []
+    versions: Map[str, str] = {}
+    notes: Items[Text] = []
+    unused_rules: Items[str] = []
 
     @property
     def title(self) -> str:
         return f"{self.name or self.executor} {self.version}".strip()
+
+    @property
+    def is_finished(self) -> bool:
+        return self.complete and not self.stopped
+
+    def has_executor_of(self, other: "Run") -> bool:
+        """Whether both started their executor in the same way. Its version may differ."""
+        fields = ("executor", "options", "python")
+        return all(getattr(self, name) == getattr(other, name) for name in fields)
 
     def is_failed_by(self, severity: Severity) -> bool:
         return severity in ("failed", "internal") or (severity == "advisory" and self.pedantic)
@@ -271,12 +313,12 @@ class Run(BaseModel):
 
 class Report(BaseModel):
     format: Literal["opconform-report"] = "opconform-report"
-    version: Literal[1] = FORMAT_VERSION
+    version: Literal[1, 2] = FORMAT_VERSION
     run: Run
-    operators: dict[str, OperatorResult] = {}
-    findings: list[Finding] = []
+    operators: Map[str, OperatorResult] = {}
+    findings: Items[Finding] = []
     # Bundles of earlier runs that are still in the folder, though this run did not find them.
-    kept: list[FindingId] = []
+    kept: Items[FindingId] = []
 
     def absorb(
         self, operators: Mapping[str, OperatorResult], findings: Iterable[Finding]
@@ -309,18 +351,25 @@ class Report(BaseModel):
     def total(self) -> Tally:
         return sum((result.total for result in self.operators.values()), Tally())
 
+    def compared_in(self, op: str) -> int:
+        """The cases of an operator in which elements of an output were compared."""
+        wrong = sum(f.count for f in self.findings if f.op == op and f.compared_elements)
+        return self.operators[op].matched + wrong
+
     @property
-    def verdict(self) -> Verdict:
-        total = self.total
-        seen = {finding.severity for finding in self.findings} | set(total.counts)
+    def compared(self) -> int:
+        return sum(map(self.compared_in, self.operators))
+
+    @property
+    def verdict(self) -> Conclusion:
+        seen = {finding.severity for finding in self.findings} | set(self.total.counts)
         if "failed" in seen or (self.run.pedantic and "advisory" in seen):
             return "fails"
         if "internal" in seen:
             return "internal error"
-        if not self.run.complete:
+        if not self.run.is_finished:
             return "incomplete"
-        refused = sum(result.refused for result in self.operators.values())
-        return "conforms" if total.compared > refused else "nothing compared"
+        return "conforms" if self.compared > 0 else "nothing compared"
 
     @property
     def exit_status(self) -> int:
@@ -331,9 +380,9 @@ class BundleRecord(BaseModel):
     """bundle.json: how to run a failure again, and which files in its folder are opconform's."""
 
     format: Literal["opconform-bundle"] = "opconform-bundle"
-    version: Literal[1] = FORMAT_VERSION
+    version: Literal[1, 2] = FORMAT_VERSION
     run: Run
     finding: Finding
     repeats: int = Field(default=1, ge=1, le=100_000)
     predecessors: int = Field(default=0, ge=0, le=10_000)
-    files: list[Annotated[str, StringConstraints(pattern=r"^(\w+/)*\w+\.\w+$")]] = []
+    files: Items[Annotated[str, StringConstraints(pattern=r"^(\w+/)*\w+\.\w+$")]] = []

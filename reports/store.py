@@ -1,12 +1,14 @@
 """A report's folder. Nothing here deletes or replaces a file that opconform did not write."""
 
 import contextlib
+import re
 import tempfile
 from collections.abc import Mapping
+from itertools import count
 from pathlib import Path
 
-from .files import FileError, check_ours, read_json, write_atomically
-from .model import BundleRecord, Report, is_id
+from .files import FileError, check_ours, naming, read_json, write_atomically
+from .model import BundleRecord, Report, Run, is_id
 
 RECORD, RECORD_MARK = "bundle.json", '"opconform-bundle"'
 # What each file of ours holds near its start.
@@ -19,11 +21,9 @@ MARKS = {
 
 def check_writable(folder: Path) -> None:
     """Fail before a run, not after it, if its report could not be written."""
-    try:
+    with naming(folder, "write a report here"):
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise FileError(folder, f"cannot write a report here: {error.strerror}") from None
     for name, mark in MARKS.items():
         check_ours(folder / name, mark)
     if (folder / "failures").is_file():
@@ -34,12 +34,21 @@ def write_report(report: Report, folder: Path) -> None:
     """Write the three forms, after noting in `report.kept` the bundles of earlier runs."""
     from . import pages  # Jinja is slow to import, and `show` only reads.
 
-    check_writable(folder)
+    for name, mark in MARKS.items():
+        check_ours(folder / name, mark)
     found = {finding.id for finding in report.findings}
     report.kept = [path.name for path in stored_bundles(folder) if path.name not in found]
-    write_atomically(folder / "report.json", report.model_dump_json().encode())
-    write_atomically(folder / "index.html", pages.report_page(report, folder).encode())
-    write_atomically(folder / "summary.md", pages.report_summary(report, folder).encode())
+    texts = {
+        "report.json": report.model_dump_json(),
+        "index.html": pages.report_page(report, folder),
+        "summary.md": pages.report_summary(report, folder),
+    }
+    # If a write fails, an earlier run's verdict must not pass for this one's.
+    for name in texts:
+        with naming(folder / name, "be replaced"):
+            (folder / name).unlink(missing_ok=True)
+    for name, text in texts.items():
+        write_atomically(folder / name, text.encode())
 
 
 def report_folder(path: Path) -> Path:
@@ -67,29 +76,62 @@ def bundle_folder(folder: Path, finding_id: str) -> Path:
 
 
 def write_bundle(folder: Path, finding_id: str, files: Mapping[str, bytes]) -> None:
-    """Store what `bundle_files` made, in place of an earlier bundle of that finding."""
+    """Store what `bundle_files` made, in place of this executor's earlier bundle of the finding.
+
+    Another executor's bundle of that id moves to a name of its own.
+    """
     bundle = bundle_folder(folder, finding_id)
-    names = BundleRecord.model_validate_json(files[RECORD]).files
-    check_ours(bundle / RECORD, RECORD_MARK)
-    # A damaged record lists nothing, and must not cost the new finding its bundle.
-    earlier = _own_files(bundle) or (names if (bundle / RECORD).exists() else [])
-    for name in names:
-        if name not in earlier and (bundle / name).exists():
-            raise FileError(bundle / name, "opconform did not write this, and will not replace it")
-    # All is written before anything is replaced, so a full disk costs no earlier failure.
-    bundle.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=bundle.parent, prefix=".draft-") as scratch:
-        draft = Path(scratch, finding_id)
-        for name in (RECORD, *names):
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).write_bytes(files[name])
-        remove_bundle(folder, finding_id)
-        if not bundle.exists():
-            draft.rename(bundle)
-            return
-        for name in (RECORD, *names):
-            (bundle / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).replace(bundle / name)
+    record = BundleRecord.model_validate_json(files[RECORD])
+    with naming(bundle, "be written"):
+        check_ours(bundle / RECORD, RECORD_MARK)
+        is_anothers = (bundle / RECORD).exists() and not _is_from(bundle, record.run)
+        in_the_way = [] if is_anothers else set(record.files) - set(_own_files(bundle))
+        for path in (bundle / name for name in in_the_way):
+            if path.exists():
+                raise FileError(path, "opconform did not write this, and will not replace it")
+        # All is written before anything is replaced, so a full disk costs no earlier failure.
+        bundle.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=bundle.parent, prefix=".draft-") as scratch:
+            draft = Path(scratch, finding_id)
+            for name, content in files.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(content)
+            if is_anothers:
+                _set_aside(bundle)
+            remove_bundle(folder, finding_id)
+            _move_in(draft, bundle, [RECORD, *record.files])
+        for aside in bundle.parent.glob(f"{finding_id}=*"):
+            if _is_from(aside, record.run):
+                remove_bundle(folder, aside.name)
+
+
+def _is_from(bundle: Path, run: Run) -> bool:
+    try:
+        return read_record(bundle).run.has_executor_of(run)
+    except FileError:
+        return False
+
+
+def _set_aside(bundle: Path) -> None:
+    """Rename a bundle to ID=EXECUTOR."""
+    try:
+        label = re.sub(r"[^A-Za-z0-9.]+", "-", read_record(bundle).run.title)[-40:].strip("-")
+    except FileError:
+        label = "unreadable"
+    aside = bundle.with_name(f"{bundle.name}={label}")
+    numbers = count(2)
+    while aside.exists():
+        aside = bundle.with_name(f"{bundle.name}={label}-{next(numbers)}")
+    bundle.rename(aside)
+
+
+def _move_in(draft: Path, bundle: Path, names: list[str]) -> None:
+    if not bundle.exists():
+        draft.rename(bundle)
+        return
+    for name in names:  # the folder stayed because the user keeps files in it
+        (bundle / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).replace(bundle / name)
 
 
 def remove_bundle(folder: Path, finding_id: str) -> None:

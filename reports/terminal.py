@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from . import coverage, wording
-from .model import Finding, Report, Run, Table, Tally
+from .model import CoverageTable, Finding, Report, Run, Tally
 from .wording import counted, listed, one_line, printable
 
 MAX_CASES, MAX_LISTED, MAX_GAPS, MAX_MESSAGE_LINES = 5, 20, 6, 10
@@ -14,7 +14,7 @@ GRID_COLUMNS = 12
 MARKS = {"failed": "FAIL", "advisory": "adv", "known": "known"}
 
 
-def finding_text(finding: Finding, run: Run, report_dir: Path, *, full: bool = False) -> str:
+def finding_text(finding: Finding, run: Run, report_dir: Path | None, *, full: bool = False) -> str:
     """One finding with its case. `full` adds the rule, the picture and all that was said."""
     lines = wording.case_lines(finding.view, brief=not full)
     if full and finding.view.picture:
@@ -31,16 +31,21 @@ def finding_text(finding: Finding, run: Run, report_dir: Path, *, full: bool = F
     else:
         stderr = _gist(stderr)
     lines += [f"stderr: {line}" for line in stderr if line]
-    lines.append(wording.replay_command(finding, run, report_dir))
+    if report_dir:
+        lines.append(wording.replay_command(finding, run, report_dir))
     label = "" if finding.severity == "failed" else f"[{finding.severity}] "
     return _joined([label + wording.headline(finding, run), *(f"  {line}" for line in lines)])
 
 
-def summary_text(report: Report, report_dir: Path, *, cases: int = MAX_CASES) -> str:
-    """The end of a run: the first `cases` failing findings in full, and the verdict last."""
+def summary_text(report: Report, report_dir: Path | None, *, cases: int = MAX_CASES) -> str:
+    """The end of a run: the first `cases` failing findings in full, and the verdict last.
+
+    `report_dir` is None if the report could not be written. This is then the only record, so it
+    has every finding in full.
+    """
     run = report.run
     failing = [finding for finding in report.findings if run.is_failed_by(finding.severity)]
-    shown = failing[:cases]
+    shown = failing[:cases] if report_dir else report.findings
     rest = [finding for finding in report.findings if finding not in shown]
     sections = [
         _run_lines(run),
@@ -48,7 +53,7 @@ def summary_text(report: Report, report_dir: Path, *, cases: int = MAX_CASES) ->
         *(
             _grid_lines(name, result.tables[0], depth=2)
             for name, result in report.operators.items()
-            if result.tables and result.total.compared and len(report.operators) <= MAX_GRIDS
+            if result.tables and result.total.answered and len(report.operators) <= MAX_GRIDS
         ),
         gap_lines(report),
         *([finding_text(finding, run, report_dir)] for finding in shown),
@@ -56,7 +61,7 @@ def summary_text(report: Report, report_dir: Path, *, cases: int = MAX_CASES) ->
         note_lines(report, report_dir),
         [
             f"{wording.verdict_title(report)}: {wording.verdict_detail(report)}",
-            f"report: {report_dir / 'index.html'}",
+            f"report: {report_dir / 'index.html'}" if report_dir else "No report was written.",
         ],
     ]
     return "\n\n".join(_joined(lines) for lines in sections if lines)
@@ -91,8 +96,8 @@ def _joined(lines: Iterable[str]) -> str:
 
 
 def _start(message: list[str]) -> list[str]:
-    lines = [line[:400] + "…" * (len(line) > 400) for line in message[:MAX_MESSAGE_LINES]]
-    return lines + ["…"] * (len(message) > MAX_MESSAGE_LINES)
+    lines = [line if len(line) <= 400 else f"{line[:400]}…" for line in message]
+    return lines if len(lines) <= MAX_MESSAGE_LINES else [*lines[:MAX_MESSAGE_LINES], "…"]
 
 
 def _gist(stderr: list[str]) -> list[str]:
@@ -111,11 +116,11 @@ def _cell_text(tally: Tally | None) -> str:
         return ""
     status = tally.status
     if status in MARKS:
-        return f"{MARKS[status]} {tally.counts[status]}/{tally.compared}"
+        return f"{MARKS[status]} {tally.counts[status]}/{tally.answered}"
     return {"passed": str(tally.passed), "unsupported": "n/a", "not reached": "?"}[status]
 
 
-def _grid_lines(op: str, table: Table, depth: int) -> list[str]:
+def _grid_lines(op: str, table: CoverageTable, depth: int) -> list[str]:
     grid = coverage.grid_of(table, depth)
     declined = [
         name
@@ -136,9 +141,11 @@ def _grid_lines(op: str, table: Table, depth: int) -> list[str]:
 
 def gap_lines(report: Report) -> list[str]:
     """Name the bins that no case reached."""
+    if not report.operators:
+        return []
     if report.run.shard:
         return ["Other shards fill the remaining bins; opconform merge names any gap."]
-    if not report.run.complete:
+    if not report.run.is_finished:
         return ["The run stopped early; opconform show --coverage prints the bins that it reached."]
     lines = [
         f"not reached: {op} {table}: {listed(keys, 4)}"
@@ -157,13 +164,13 @@ def _list_lines(findings: Sequence[Finding], limit: int) -> list[str]:
     return [*aligned(rows, left=3), *more, "opconform show ID prints a case."] if rows else []
 
 
-def note_lines(report: Report, report_dir: Path) -> list[str]:
+def note_lines(report: Report, report_dir: Path | None) -> list[str]:
     lines = [f"note: {note}" for note in report.run.notes]
     lines += [f"known failure that matched nothing: {rule}" for rule in report.run.unused_rules]
     is_own_python = ":" in report.run.executor and not report.run.executor.startswith("cmd:")
     if is_own_python and any((f.kind, f.severity) == ("error", "failed") for f in report.findings):
         lines.append("To decline a case, raise opconform.executors.protocol.Unsupported.")
-    if report.kept:
+    if report.kept and report_dir:
         where = report_dir / "failures"
         lines.append(f"kept in {where} from earlier runs: {listed(report.kept, 3)}")
     return lines

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from . import coverage
 from .model import Finding, Report, Run, Tally, TensorView, View
 
 # A tensor with no more elements than this reads well on one line.
@@ -47,7 +48,7 @@ def tally_text(tally: Tally) -> str:
 def worst_text(tally: Tally) -> str:
     if tally.status in ("passed", "unsupported", "not reached"):
         return f"{tally.passed:,} passed" if tally.passed else tally.status
-    return f"{tally.counts[tally.status]:,} of {tally.compared:,} {tally.status}"
+    return f"{tally.counts[tally.status]:,} of {tally.answered:,} {tally.status}"
 
 
 def subject(finding: Finding) -> str:
@@ -55,6 +56,8 @@ def subject(finding: Finding) -> str:
     view = finding.view
     dtype = finding.features.get("dtype") or (view.inputs[0].dtype if view.inputs else "")
     attributes = " ".join(f"{name}={value}" for name, value in view.attributes.items())
+    if view.nodes:
+        return one_line(f"{counted(len(view.nodes), 'node')} at opset {finding.opset}, {dtype}")
     return one_line(f"{finding.op}-{finding.opset} {dtype} {attributes}")
 
 
@@ -65,32 +68,46 @@ def headline(finding: Finding, run: Run) -> str:
 def verdict_title(report: Report) -> str:
     name = one_line(report.run.title)
     has_known = any(finding.severity == "known" for finding in report.findings)
+    how_far = "could not start" if report.run.stopped and not report.operators else "is incomplete"
     return {
         "conforms": f"{name} has no new failure" if has_known else f"{name} conforms",
         "fails": f"{name} does not conform",
         "internal error": f"No verdict on {name}, as opconform itself failed",
-        "incomplete": f"No verdict on {name}, as the run is incomplete",
+        "incomplete": f"No verdict on {name}, as the run {how_far}",
         "nothing compared": f"No verdict on {name}, as no output was compared",
     }[report.verdict]
 
 
 def verdict_detail(report: Report) -> str:
-    """Such as "2 failures and 1 advisory in 9,120 cases compared; 80 unsupported"."""
+    """Such as "2 failures, 1 advisory; 9,120 cases compared, 80 unsupported"."""
     run, total = report.run, report.total
+    if run.stopped and not report.operators:
+        return one_line(run.stopped, 1000)
     severities = Counter(finding.severity for finding in report.findings)
     found = ", ".join(counted(n, *NOUNS[severity]) for severity, n in severities.items())
-    parts = [f"{found or 'no finding'} in {counted(total.compared, 'case')} compared"]
+    parts = [found or "no finding", f"{counted(report.compared, 'case')} compared"]
     if total.unsupported:
-        parts.append(f"{total.unsupported:,} unsupported")
+        parts[-1] += f", {total.unsupported:,} unsupported"
+    if declined := _declined(report):
+        parts.append(f"declines {declined} altogether")
     if run.pedantic and "advisory" in severities:
         parts.append("advisories fail under --pedantic")
     if run.shard:
         parts.append(f"shard {run.shard[0]} of {run.shard[1]}")
     if run.filtered:
         parts.append("a filtered run")
-    if not run.complete:
+    if run.stopped:
+        parts.append(f"stopped early: {one_line(run.stopped, 1000)}")
+    elif not run.complete:
         parts.append("stopped early")
     return "; ".join(parts)
+
+
+def _declined(report: Report) -> str:
+    operators = coverage.declined_operators(report)
+    others = [result for name, result in report.operators.items() if name not in operators]
+    groups = (operators, coverage.declined_dtypes(others))
+    return ", ".join(one_line(listed(group, 8)) for group in groups if group)
 
 
 def environment(run: Run) -> dict[str, str]:
@@ -98,6 +115,7 @@ def environment(run: Run) -> dict[str, str]:
     facts = {
         "executor": run.title,
         "options": options,
+        "executor's Python": run.python,
         "device": run.device,
         **run.versions,
         "seed": str(run.seed),
@@ -118,9 +136,11 @@ def replay_command(finding: Finding, run: Run, report_dir: Path) -> str:
     if folder.is_relative_to(Path.cwd()):
         folder = folder.relative_to(Path.cwd())
     words = ["opconform", "replay", str(folder)]
-    # A spec or an option can name a program, so `replay` takes neither from a bundle.
-    if ":" in run.executor or run.options:
+    # A spec, an option or a Python can name a program, so `replay` takes none from a bundle.
+    if ":" in run.executor or run.options or run.python:
         words += ["--executor", run.executor]
+    if run.python:
+        words += ["--executor-python", run.python]
     for key, value in run.options.items():
         words += ["--executor-option", f"{key}={value}"]
     return shlex.join(words)
@@ -163,10 +183,12 @@ def case_lines(view: View, *, brief: bool = False) -> list[str]:
 
     outputs = [tensor for tensor in (view.expected, view.got) if tensor]
     are_alike = len({(tensor.dtype, *tensor.shape) for tensor in outputs}) <= 1
-    blocks = []
+    blocks = [("graph", view.nodes)] if view.nodes else []
     for tensor in view.inputs:
         is_usual = tensor.dtype in (view.inputs[0].dtype, "int64") and not tensor.constant
         blocks.append((tensor.name, lines_of(tensor, [tensor], is_usual)))
+    if view.output:
+        blocks.append(("in", [view.output]))
     for tensor in outputs:
         peers = [other for other in outputs if other.window == tensor.window]
         blocks.append((tensor.name, lines_of(tensor, peers, are_alike)))
@@ -198,14 +220,16 @@ def _tensor_lines(
     for start in range(0, size, per_line):
         line = marks = ""
         for i in range(start, start + per_line):
-            opening = "[" * sum(i % span == 0 for span in spans)
+            opening = "".join("[" for span in spans if i % span == 0)
             line += opening.rjust(rank) if i == start else f" {opening}"
             width = widths[i - start]
             if marked and i in tensor.wrong:
                 marks = marks.ljust(len(line) + width - len(tensor.cells[i]))
                 marks += "^" * len(tensor.cells[i])
             line += tensor.cells[i].rjust(width)
-            line += "]" * sum((i + 1) % span == 0 for span in spans) + "," * (i + 1 < size)
+            line += "".join("]" for span in spans if (i + 1) % span == 0)
+            if i + 1 < size:
+                line += ","
         lines += [line, marks] if marks else [line]
     if not tensor.is_whole:
         return [extent(tensor), *lines]

@@ -32,7 +32,7 @@ def examine():
             examiner.take(probe, ledger)
             examiner.finish(ledger)
             (entry,) = ledger.entries.values()
-            assert (entry.finding.severity, ledger.result().total.compared) == ("internal", 0)
+            assert (entry.finding.severity, ledger.result().total.answered) == ("internal", 0)
             return entry.finding.summary
 
         yield examine

@@ -12,7 +12,7 @@ from opconform.reference.oracle import expect
 from opconform.reference.verdict import judge
 from opconform.reports.bundle import bundle_files
 from opconform.reports.evidence import Evidence, view_of
-from opconform.reports.model import Finding, OperatorResult, Report, Run, Table, Tally
+from opconform.reports.model import CoverageTable, Finding, OperatorResult, Report, Run, Tally
 from opconform.reports.store import write_bundle, write_report
 
 
@@ -64,7 +64,7 @@ class Build:
         for finding in findings:
             if finding.severity != "internal":
                 cells["int8|add"] += Tally(findings=[finding.id], **{finding.severity: 1})
-        table = Table(name="types", axes=["dtype", "reduction"], cells=cells)
+        table = CoverageTable(name="types", axes=["dtype", "reduction"], cells=cells)
         result = OperatorResult(
             total=sum(cells.values(), Tally()), tables=[table], unsupported={"no strings": 4}
         )

@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect, sync_playwright
 
-from opconform.reports.model import Table, Tally
+from opconform.reports.model import CoverageTable, Tally
 from opconform.reports.store import write_report
 
 
@@ -54,7 +54,7 @@ def test_among_100_failures_a_cell_leads_to_its_own(build, visit, tmp_path):
     report = build.report(large, *(build.finding(f"f{n}") for n in range(99)))
     cells = {"rows": Tally(failed=1, findings=["z"]), "scan": Tally(passed=1)}
     report.operators["ScatterND"].tables.append(
-        Table(name="variants", axes=["variant"], cells=cells)
+        CoverageTable(name="variants", axes=["variant"], cells=cells)
     )
     write_report(report, tmp_path)
     page = visit(tmp_path / "index.html")

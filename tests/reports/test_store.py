@@ -1,7 +1,11 @@
 """A report's folder loses nothing, and its readers name what they cannot read."""
 
+import errno
 import json
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +17,7 @@ from opconform.reports.bundle import bundle_files, read_bundle
 from opconform.reports.comparison import Comparison
 from opconform.reports.files import FileError
 from opconform.reports.known import known_text
+from opconform.reports.model import BundleRecord, Report, Run
 
 
 def test_a_report_reads_back(build, tmp_path):
@@ -69,26 +74,59 @@ def test_a_damaged_bundle_does_not_cost_the_new_finding(build, tmp_path):
     (bundle / store.RECORD).write_bytes((bundle / store.RECORD).read_bytes()[:100])
     build.store(report, tmp_path)
     assert read_bundle(bundle).record.finding.id == "wrap"
+    assert report.kept == ["wrap=unreadable"]
 
 
-def test_a_failed_write_leaves_the_old_files(build, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "other", [{"executor": "tract"}, {"options": {"adapter": "x"}}, {"python": "old/bin/python"}]
+)
+def test_each_executor_keeps_its_bundle_of_one_id(build, tmp_path, other):
+    def owners():
+        return {p.name: read_bundle(p).record.run.version for p in store.stored_bundles(tmp_path)}
+
+    build.store(build.report(build.finding()), tmp_path)
+    (tmp_path / "failures/wrap/notes.txt").write_text("mine")
+    build.store(build.report(build.finding(), version="7", **other), tmp_path)
+    assert owners() == {"wrap": "7", "wrap=acme-1.2": "1.2"}
+    assert store.read_report(tmp_path).kept == ["wrap=acme-1.2"]
+    build.store(build.report(build.finding()), tmp_path)
+    assert owners() == {"wrap": "1.2", "wrap=acme-7": "7"}
+    build.store(build.report(build.finding(), version="8", **other), tmp_path)
+    assert owners() == {"wrap": "8", "wrap=acme-1.2-2": "1.2"}
+    assert (tmp_path / "failures/wrap=acme-1.2/notes.txt").read_text() == "mine"
+
+
+def test_a_run_that_cannot_start_leaves_no_earlier_verdict(build, tmp_path):
+    build.store(build.report(build.finding(severity="advisory")), tmp_path)
+    assert "conforms" in (tmp_path / "summary.md").read_text()
+    store.write_report(Report(run=Run(executor="acme.py:run", stopped="no driver")), tmp_path)
+    report = store.read_report(tmp_path)
+    assert (report.verdict, report.exit_status, report.kept) == ("incomplete", 1, ["wrap"])
+    pages = [(tmp_path / name).read_text() for name in ("index.html", "summary.md")]
+    for text in (*pages, terminal.summary_text(report, tmp_path)):
+        assert "could not start" in text and "no driver" in text and "conforms" not in text
+
+
+def test_a_full_disk_is_named_and_costs_no_evidence(build, tmp_path, monkeypatch):
     def snapshot():
         return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
 
     def fill_the_disk(path, content):
         path.write_text("half")
-        raise OSError("no space left")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    report = build.report(build.finding())
+    report = build.report(build.finding(severity="advisory"))
     build.store(report, tmp_path)
-    before = snapshot()
+    bundles = {path: content for path, content in snapshot().items() if path.parent != tmp_path}
     bundle = bundle_files(report.findings[0], build.evidence(), report.run)
     monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
-    with pytest.raises(OSError, match="no space"):
+    with pytest.raises(FileError, match=r"report\.json: cannot be written: No space left"):
         store.write_report(report, tmp_path)
-    with pytest.raises(OSError, match="no space"):
+    with pytest.raises(FileError, match="wrap: cannot be written: No space left"):
         store.write_bundle(tmp_path, "wrap", bundle)
-    assert snapshot() == before
+    assert snapshot() == bundles  # and the earlier "conforms" is gone
+    text = terminal.summary_text(report, None)
+    assert "expected [-128, 0]" in text and "opconform replay" not in text
 
 
 @pytest.mark.parametrize(
@@ -97,7 +135,7 @@ def test_a_failed_write_leaves_the_old_files(build, tmp_path, monkeypatch):
         (b"", "damaged"),
         (b"[" * 100_000, "damaged"),
         (b"\xff\xfe{\0", "not UTF-8"),
-        (b'{"version": 2, "run": 7}', "version 2, newer than 1; upgrade"),
+        (b'{"version": 3, "run": 7}', "version 3, newer than 2; upgrade"),
         (b'{"run": {"executor": "x"}, "kept": ["../up"]}', "kept.0"),
     ],
     ids=["empty", "deep", "utf-16", "newer", "bad id"],
@@ -113,6 +151,45 @@ def test_a_report_past_the_limit_is_refused_unread(tmp_path):
         file.truncate(files.MAX_JSON_BYTES + 1)
     with pytest.raises(FileError, match="limit of 64 MiB"):
         store.read_report(tmp_path)
+
+
+READ = """
+import pathlib, resource, sys
+from opconform.reports import store
+resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
+try:
+    store.read_report(pathlib.Path(sys.argv[1]))
+except ValueError as error:
+    print(error)
+"""
+
+
+@pytest.mark.parametrize(
+    ("key", "item", "count", "cause"),
+    [
+        ("findings", "{}", 7_000_000, "too many values"),
+        ("findings", "{}", 240_000, "findings.0.id"),
+        ("kept", "0", 3_000_000, "kept.0"),
+    ],
+)
+def test_a_report_of_empty_items_is_refused_in_little_memory(tmp_path, key, item, count, cause):
+    items = ", ".join([item] * count)
+    (tmp_path / "report.json").write_text(f'{{"run": {{"executor": "x"}}, "{key}": [{items}]}}')
+    assert cause in subprocess.check_output([sys.executable, "-c", READ, tmp_path], text=True)
+
+
+@pytest.mark.parametrize("model", [Report, BundleRecord])
+def test_every_list_and_map_stops_at_its_first_error(model):
+    parts = [parent[key] for parent, key in places(model.__pydantic_core_schema__)]
+    containers = [p for p in parts if isinstance(p, dict) and p.get("type") in ("list", "dict")]
+    assert len(containers) > 10
+    assert [each for each in containers if not each.get("fail_fast")] == []
+
+
+def test_brackets_in_what_an_executor_said_count_as_text(build, tmp_path):
+    report = build.report(*(build.finding(f"f{n}", stderr='\\"{' * 13_000) for n in range(20)))
+    (tmp_path / "report.json").write_text(report.model_dump_json())
+    assert store.read_report(tmp_path) == report
 
 
 def test_only_digits_grow_with_the_number_of_cases(build, tmp_path):

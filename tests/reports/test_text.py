@@ -14,9 +14,9 @@ from hypothesis.extra import numpy as npst
 from opconform.reference.case import Case
 from opconform.reports.coverage import grid_of
 from opconform.reports.evidence import Evidence, view_of
-from opconform.reports.model import MAX_REASONS, OperatorResult, Report, Table, Tally
+from opconform.reports.model import MAX_REASONS, CoverageTable, OperatorResult, Report, Tally
 from opconform.reports.terminal import coverage_text, finding_text, summary_text
-from opconform.reports.wording import case_lines
+from opconform.reports.wording import case_lines, verdict_detail
 
 
 def test_a_failure_needs_no_second_look(build):
@@ -91,6 +91,39 @@ def test_verdict(build, severity, run, verdict):
     assert (report.verdict, report.exit_status) == (verdict, int(verdict != "conforms"))
 
 
+@pytest.mark.parametrize("severity", ["advisory", "known"])
+def test_empty_outputs_and_refusals_are_no_comparison(build, severity):
+    accepted = build.finding(
+        evidence=Evidence([build.case(indices=[[9]])]),
+        severity=severity,
+        kind="accepted-invalid",
+        features={"invalid": "index too high"},
+    )
+    total = Tally(passed=7, unsupported=90, **{severity: 1})
+    report = Report(run=build.run())
+    report.absorb({"ScatterND": OperatorResult(total=total, empty=4, refused=3)}, [accepted])
+    assert (report.verdict, report.compared) == ("nothing compared", 0)
+    assert "0 cases compared, 90 unsupported; declines ScatterND alt" in verdict_detail(report)
+    report.absorb({"ScatterND": OperatorResult(total=Tally(passed=1))}, [])
+    assert (report.verdict, report.compared) == ("conforms", 1)
+    assert "declines" not in verdict_detail(report)
+
+
+def test_the_verdict_names_what_was_declined_whole(build):
+    report = build.report()
+    report.absorb({"Trilu": OperatorResult(total=Tally(unsupported=9))}, [])
+    assert verdict_detail(report).endswith("; declines Trilu, string altogether")
+    strings = CoverageTable(name="types", axes=["dtype"], cells={"string": Tally(passed=1)})
+    report.absorb({"Gather": OperatorResult(total=Tally(passed=1), tables=[strings])}, [])
+    assert verdict_detail(report).endswith("; declines Trilu altogether")
+
+
+def test_replay_is_told_of_another_python(build):
+    run = build.run(executor="tract", python="my env/python")
+    text = finding_text(build.finding(), run, Path("out"))
+    assert text.endswith("--executor tract --executor-python 'my env/python'")
+
+
 def test_findings_with_one_id_join_on_the_smaller_case_in_any_order(build):
     small = build.finding(count=2)
     large = build.finding(evidence=build.evidence(build.case([1, 2, 3]), [9, 2, 3]), count=3)
@@ -124,7 +157,7 @@ def test_summary_tells_a_gap_from_an_unsupported_bin(build):
 )
 def test_a_folded_grid_shows_each_bin_once_under_its_labels(keys, axes, width):
     cells = {"|".join(map(str, key[:axes])): Tally(passed=n) for n, key in enumerate(keys)}
-    table = Table(name="t", axes=["a", "b", "c"][:axes], cells=cells)
+    table = CoverageTable(name="t", axes=["a", "b", "c"][:axes], cells=cells)
     shown = [
         ("|".join([name, *column]), tally)
         for grid in grid_of(table).folded(width)
