@@ -21,11 +21,12 @@ import kernel_tiny
 import numpy as np
 from kernel_untuned import random_cases, yardstick
 
-from opconform.conformance.commands.bench import as_case, checker
+from opconform.conformance.cli.commands.bench import as_case, checker
 from opconform.kernels import Device, get_kernel
 from opconform.kernels.bench import Bench, Timing, wall_ms
 from opconform.kernels.bench_cases import BenchCase, read_bench
 from opconform.kernels.package import package_folders
+from opconform.reference.oracle import expect
 
 Row = dict[str, Any]
 GROUPS = ["workload", "cliff", "untuned", "tiny"]
@@ -67,9 +68,7 @@ class Job:
         import kernel_torch
 
         call = kernel_torch.prepare(self.op, self.inputs, self.case.attributes)
-        self._require_right(
-            call().cpu().numpy().reshape(self.node.operator.output_shape(self.node))
-        )
+        self._require_right(call().cpu().numpy().reshape(expect(self.node).output.shape))
         return {"torch_ms": kernel_torch.gpu_ms(call)}
 
     def onnxruntime(self) -> Row:

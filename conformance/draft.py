@@ -154,9 +154,9 @@ class Draft:
             for name in inputs
             if stored in ("all", "values" if name in self.subject.value_inputs else "indices")
         )
-        absent = len(inputs) < len(schema(op).inputs)
+        absent = len(inputs) < len(schema(op).inputs.formals)
         blank = absent and self.pick("blank_input", (False, False, True))
-        case = Case(op, opset or 0, inputs, attributes, constants, blank)
+        case = Case.of(op, opset or schema(op).version, inputs, attributes, constants, blank)
         if filling := self.wanted.get("filling"):
             fill = (fillings.blanks(self.subject.value_inputs) | fillings.FOR_SCATTERS)[filling]
             case = fill(case)

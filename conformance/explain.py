@@ -8,6 +8,7 @@ import numpy as np
 
 from ..reference.case import Case
 from ..reference.contract import lowest_opset
+from ..reference.operators import operator_of
 from ..reference.schema import schema
 from . import edits, features
 from .operators import SUBJECTS
@@ -126,7 +127,10 @@ def _variations(case: Case) -> dict[str, Iterable[Case | None]]:
             for each in filter(None, refilled)
         )
     if lowest_opset(case).opset != case.opset:
-        opsets = {*range(case.operator.versions[0], case.opset + 3), *case.operator.versions}
+        opsets = {
+            *range(operator_of(case).versions[0], case.opset + 3),
+            *operator_of(case).versions,
+        }
         found["opset"] = (
             edits.apply(lambda c, n=n: c.replace(opset=n), case) for n in sorted(opsets)
         )
@@ -152,8 +156,8 @@ def _vary(
     for case in filter(None, cases):
         probe = original.probe.with_case(case)
         value = features.text(probe.bins[name])
-        if value in failing or bool(case.operator.forbidden(case)) != bool(
-            case.operator.forbidden(original.probe.case)
+        if value in failing or bool(operator_of(case).forbidden(case)) != bool(
+            operator_of(case).forbidden(original.probe.case)
         ):
             continue
         if not found.has_time:

@@ -95,11 +95,11 @@ def vocabulary() -> Mapping[str, Sequence[str] | None]:
 
 
 def _constants(case: Case, subject: Subject) -> str:
-    if not case.constants:
+    if not case.constant_inputs:
         return "none"
-    if case.constants.isdisjoint(subject.value_inputs):
+    if case.constant_inputs.isdisjoint(subject.value_inputs):
         return "indices"
-    return "all" if len(case.constants) == len(case.inputs) else "values"
+    return "all" if len(case.constant_inputs) == len(case.inputs) else "values"
 
 
 def _value_flags(case: Case) -> dict[str, bool]:

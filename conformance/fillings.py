@@ -8,6 +8,7 @@ import numpy as np
 
 from ..reference.case import Case
 from ..reference.dtypes import family
+from ..reference.operators import operator_of
 from ..reference.scatter import Scatter
 from .values import specials
 
@@ -30,7 +31,7 @@ def _special_pairs(case: Case) -> Case:
     """Each special value meets each, itself included, in a reduction of two terms."""
     odd, data, updates = specials(case.dtype), case.data.copy(), case.inputs["updates"]
     turns = np.arange(updates.size).reshape(updates.shape)
-    data.put(cast(Scatter, case.operator).targets(case), odd.take(turns, mode="wrap"))
+    data.put(cast(Scatter, operator_of(case)).targets(case), odd.take(turns, mode="wrap"))
     return case.with_inputs(data=data, updates=odd.take(turns // odd.size, mode="wrap"))
 
 

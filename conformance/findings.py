@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from ..reference.operators import operator_of
 from ..reference.verdict import judge
 from ..reports import causes
 from ..reports.evidence import Evidence, view_of
@@ -149,5 +150,5 @@ def _evidence(found: Reproduction) -> Evidence:
         repeats=4 * RERUNS if race else 1,
         allowed=allowed,
         judged=judged,
-        may_refuse=expected is not None and bool(case.operator.forbidden(case)),
+        may_refuse=expected is not None and bool(operator_of(case).forbidden(case)),
     )

@@ -9,6 +9,7 @@ import numpy as np
 from ..reference.case import Case
 from ..reference.definition import Shape, axis_of
 from ..reference.dtypes import DTYPES, differences
+from ..reference.operators import operator_of
 from . import extents, indices, values
 from .draft import LEAST_RANK, Draft
 from .subject import AXIS_PLACES, BOTH, RANKS, Axis, Crossing, Law, Run, Subject
@@ -24,7 +25,7 @@ AXIS_CROSSING = Crossing(
 
 
 def _signs_change_nothing(case: Case, run: Run) -> bool:
-    allowed, given = case.operator.index_range(case), case.inputs["indices"]
+    allowed, given = operator_of(case).index_range(case), case.inputs["indices"]
     assert allowed
     flipped = np.where(given < 0, given + allowed.stop, given - allowed.stop).astype(given.dtype)
     return not differences(run(case), run(case.with_inputs(indices=flipped))).size

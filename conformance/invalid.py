@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..reference.case import Case
-from ..reference.operators import OPERATORS
+from ..reference.operators import OPERATORS, operator_of
 from ..reference.schema import schema
 from .subject import Corruption, Subject
 
@@ -13,16 +13,18 @@ from .subject import Corruption, Subject
 def corruptions(subject: Subject) -> dict[str, Corruption]:
     """Each way for an operator, by name. They suit a case drawn with `subject.corruptible`."""
     formal, choices = schema(subject.name), OPERATORS[subject.name].choices
-    index = next(each.name for each in formal.inputs if each.name not in subject.value_inputs)
+    index = next(
+        each.name for each in formal.inputs.formals if each.name not in subject.value_inputs
+    )
     found: dict[str, Corruption] = {
         "unknown attribute": lambda case: case.with_attributes(colour=1),
         "extra input": lambda case: case.with_inputs(extra=case.data),
         "extra output": lambda case: case.replace(outputs=2),
         f"float {index}": _retyped(index),
     }
-    if sum(not each.optional for each in formal.inputs) > 1:
+    if sum(not each.optional for each in formal.inputs.formals) > 1:
         found["missing input"] = lambda case: case.replace(
-            inputs={formal.inputs[0].name: case.data}
+            inputs={formal.inputs.formals[0].name: case.data}
         )
     for name in subject.value_inputs[1:]:
         found[f"{name} of another type"] = _retyped(name)
@@ -54,7 +56,7 @@ def _retyped(name: str) -> Corruption:
 
 def _too_new(name: str) -> Corruption:
     def corrupt(case: Case) -> Case:
-        since = case.operator.choices[name]
+        since = operator_of(case).choices[name]
         oldest = min(since.values())
         newer = next(value for value, opset in since.items() if opset > oldest)
         return case.with_attributes(**{name: newer}).replace(opset=oldest)
@@ -66,7 +68,7 @@ def _misindexed(wrong: Callable[[int, int, int], int]) -> Corruption:
     """Replace the last index: a check that looks only at the first would miss it."""
 
     def corrupt(case: Case) -> Case:
-        allowed = case.operator.index_range(case)
+        allowed = operator_of(case).index_range(case)
         if allowed is None or not case.inputs[allowed.input].size:
             return case
         values = case.inputs[allowed.input].astype(np.int64)

@@ -11,6 +11,7 @@ from onnx import ModelProto
 from ..executors.runner import Reply
 from ..reference.case import Case
 from ..reference.contract import problem
+from ..reference.operators import operator_of
 from ..reference.oracle import Expectation, OracleError, expect
 from ..reference.verdict import PASSED, Verdict, judge
 from . import features
@@ -100,7 +101,7 @@ class Probe:
             return Verdict("advisory", "accepted-invalid", f"accepted though {self.problem}", rule)
         if reply.output is not None and reply.status == "ok":
             return judge(self.sent, self.expectation.output, reply.output)
-        forbidden = self.sent.operator.forbidden(self.sent)
+        forbidden = operator_of(self.sent).forbidden(self.sent)
         if forbidden and reply.status == "error":
             return PASSED
         outcome = "advisory" if forbidden else "failed"

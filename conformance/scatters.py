@@ -9,6 +9,7 @@ import numpy as np
 from ..reference.case import Case
 from ..reference.definition import Shape
 from ..reference.dtypes import DTYPES, differences, family
+from ..reference.operators import operator_of
 from ..reference.scatter import Scatter, most_repeats
 from . import fillings, indices, values
 from .draft import Draft, Wanted
@@ -43,7 +44,7 @@ def crowds(addressing: str) -> dict[str, Wanted]:
 
 
 def _updates_can_be_read_back(case: Case, run: Run) -> bool:
-    written = run(case).take(cast(Scatter, case.operator).targets(case))
+    written = run(case).take(cast(Scatter, operator_of(case)).targets(case))
     return not differences(case.inputs["updates"], written).size
 
 
@@ -64,7 +65,7 @@ class Scatters(Indexed):
 
     def measure(self, case: Case) -> dict[str, Any]:
         return super().measure(case) | {
-            "duplicates": cast(Scatter, case.operator).most_hits(case) > 1
+            "duplicates": cast(Scatter, operator_of(case)).most_hits(case) > 1
         }
 
     def pattern(self, draft: Draft) -> tuple[str, bool]:

@@ -14,6 +14,7 @@ import numpy as np
 from ..reference.case import Case
 from ..reference.contract import lowest_opset
 from ..reference.dtypes import differences, family
+from ..reference.operators import operator_of
 from ..reference.schema import schema
 from . import edits
 from .edits import Edit
@@ -77,10 +78,12 @@ class Shrinker:
     def _simplify_node(self) -> None:
         formal = schema(self.case.op)
         if not self._try(lambda case: case.replace(constants=frozenset())):
-            for name in sorted(self.case.constants):
-                self._try(lambda case, name=name: case.replace(constants=case.constants - {name}))
+            for name in sorted(self.case.constant_inputs):
+                self._try(
+                    lambda case, name=name: case.replace(constants=case.constant_inputs - {name})
+                )
         self._try(lambda case: case.replace(blank=False))
-        for name in (each.name for each in formal.inputs if each.optional):
+        for name in (each.name for each in formal.inputs.formals if each.optional):
             self._try(lambda case, name=name: _without_input(case, name))
         if "axis" in formal.defaults and self.case.attribute("axis") < 0:
             self._try(_with_positive_axis)
@@ -197,9 +200,7 @@ def _rounded(value: object) -> tuple[float, ...]:
 
 
 def _same(first: Case | None, second: Case) -> bool:
-    if first is None or vars(first) | {"inputs": list(first.inputs)} != vars(second) | {
-        "inputs": list(second.inputs)
-    }:
+    if first is None or _spelling(first) != _spelling(second):
         return False
     return all(
         a is b or (a.shape == b.shape and a.dtype == b.dtype and not differences(a, b).size)
@@ -209,7 +210,7 @@ def _same(first: Case | None, second: Case) -> bool:
 
 def _without_input(case: Case, name: str) -> Case:
     inputs = {other: tensor for other, tensor in case.inputs.items() if other != name}
-    return case.replace(inputs=inputs, constants=case.constants - {name})
+    return case.replace(inputs=inputs, constants=case.constant_inputs - {name})
 
 
 def _without_attribute(case: Case, name: str) -> Case:
@@ -221,8 +222,12 @@ def _with_positive_axis(case: Case) -> Case:
 
 
 def _without_negatives(case: Case) -> Case:
-    allowed, indices = case.operator.index_range(case), case.inputs["indices"]
+    allowed, indices = operator_of(case).index_range(case), case.inputs["indices"]
     assert allowed
     return case.with_inputs(
         indices=np.where(indices < 0, indices + allowed.stop, indices).astype(indices.dtype)
     )
+
+
+def _spelling(case: Case) -> object:
+    return case.opset, vars(case.node), case.constant_inputs

@@ -41,12 +41,12 @@ def cases_in(path: Path) -> Iterator[Probe]:
         if test.op not in OPERATORS:
             raise ValueError(f"{path}: unknown operator {test.op!r}; known: {', '.join(OPERATORS)}")
         formal = schema(test.op)
-        names = [each.name for each in formal.inputs]
+        names = [each.name for each in formal.inputs.formals]
         if set(test.inputs) != set(names[: len(test.inputs) or 1]):
             raise ValueError(f"{path}: case {test.name!r} must have the inputs {', '.join(names)}")
         inputs = {name: test.inputs[name] for name in names[: len(test.inputs)]}
-        case = Case(test.op, formal.version, inputs, dict(test.attributes))
-        stored = (test.expected or {}).get(formal.output)
+        case = Case.of(test.op, formal.version, inputs, dict(test.attributes))
+        stored = (test.expected or {}).get(formal.outputs.name(0))
         yield probe_of(lowest_opset(case), {"source": f"{path}, case {test.name!r}"}, stored=stored)
 
 

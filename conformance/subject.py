@@ -113,13 +113,13 @@ class Subject(ABC):
     @cached_property
     def value_inputs(self) -> tuple[str, ...]:
         """The inputs that share the output's element type."""
-        inputs = schema(self.name).inputs
+        inputs = schema(self.name).inputs.formals
         return tuple(each.name for each in inputs if each.type_variable == inputs[0].type_variable)
 
     def dtypes(self, wanted: Wanted) -> Sequence[str]:
         """The element types that fit what is wanted."""
         names = [wanted["dtype"]] if "dtype" in wanted else DTYPES
-        allowed = schema(self.name, self._opset(wanted)).inputs[0].dtypes
+        allowed = schema(self.name, self._opset(wanted)).inputs.formals[0].dtypes
         attributes = {self.mode: wanted[self.mode]} if self.mode in wanted else {}
         meaningful = OPERATORS[self.name].meaningful
         return [name for name in names if name in allowed and meaningful(name, attributes)]
@@ -139,7 +139,9 @@ class Subject(ABC):
     def index_dtypes(self, wanted: Wanted) -> Sequence[str]:
         """Weighted: where int32 came late, few runtimes have it, and it would waste cases."""
         first, asked = OPERATORS[self.name].versions[0], self._opset(wanted)
-        early, now = ("int32" in schema(self.name, at).inputs[1].dtypes for at in (first, asked))
+        early, now = (
+            "int32" in schema(self.name, at).inputs.formals[1].dtypes for at in (first, asked)
+        )
         if not now or wanted.get("cliff", 0) >= (2**31 if early else 1):
             return ("int64",)
         return ("int64",) * (2 if early else 15) + ("int32",)

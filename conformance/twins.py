@@ -7,6 +7,7 @@ import numpy as np
 
 from ..reference.case import Case
 from ..reference.dtypes import DTYPES, family
+from ..reference.operators import operator_of
 from ..reference.schema import schema
 from . import edits
 from .operators import SUBJECTS
@@ -20,7 +21,7 @@ def twins(
     """Valid cases that differ from this one in one respect, each after that respect's name."""
     for respect, edit in _edits(case, dtypes):
         twin = edits.apply(edit, case) if respects is None or respect in respects else None
-        if twin and not twin.operator.forbidden(twin):
+        if twin and not operator_of(twin).forbidden(twin):
             yield respect, twin
 
 

@@ -15,7 +15,7 @@ class ReferenceExecutor(Executor):
     def run(self, model: onnx.ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
         case = Case.from_model(model, feeds)
         check(case)
-        return [expect(case).output]
+        return expect(case).outputs
 
     def describe(self) -> Description:
         return Description("reference", f"onnx {onnx.__version__}", "CPU")

@@ -1,15 +1,9 @@
 """The two ways in which indices address `data`, each shared by a gather and a scatter."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from .case import Case
 from .definition import Shape, axis_of, require, tensor_of_rank
-
-if TYPE_CHECKING:
-    from .case import Case
 
 
 def tuple_slots(indices: np.ndarray, sizes: Shape) -> np.ndarray:

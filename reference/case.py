@@ -1,152 +1,183 @@
-"""A case: one ONNX node and its input tensors."""
+"""A case: an ONNX graph, often of one node, with one or more sets of feeds."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import cache
-from typing import Any, Self
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, ModelProto, ValueInfoProto, helper, numpy_helper
+from onnx import ModelProto
 
-from .definition import Operator
+from . import protos
 from .dtypes import dtype_name
-from .operators import OPERATORS
+from .protos import Node, Tensors
 from .schema import Attribute, InvalidCase, schema
-
-# Before IR version 4, an initializer had to be a graph input as well.
-_FIRST_IR_WITH_CONSTANTS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A node and its inputs. It need not be valid: `contract.check` decides that."""
+    """It need not be valid: `contract.check` decides that.
 
-    op: str
+    `op`, `inputs`, `data`, `attributes` and the methods that edit them are for a case of one node.
+    """
+
+    nodes: tuple[Node, ...]  # each after those that it reads
     opset: int
-    inputs: dict[str, np.ndarray]  # in the schema's order, under the schema's names
-    attributes: dict[str, Attribute] = field(default_factory=dict)
-    constants: frozenset[str] = frozenset()  # inputs stored as initializers
-    blank: bool = False  # an absent optional input is spelt "" instead of being left off
-    outputs: int = 1
+    outputs: tuple[str, ...]
+    feed_sets: tuple[Tensors, ...]  # one session runs on each in turn
+    constants: Tensors = field(default_factory=dict)  # stored as initializers
+
+    @staticmethod
+    def of(
+        op: str,
+        opset: int,
+        inputs: Tensors,
+        attributes: Mapping[str, Attribute] | None = None,
+        constants: Collection[str] = (),
+        blank: bool = False,
+        outputs: int = 1,
+    ) -> "Case":
+        """A case of one node, whose `inputs` go by ONNX's names for them.
+
+        With `blank`, the absent optional input after the last one is spelt "" and not left off.
+        """
+        names, made = _input_names(op, tuple(inputs)), _output_names(op, outputs)
+        node = Node(op, (*names, "") if blank else names, made, attributes or {})
+        feeds = {name: inputs[name] for name in names if name and name not in constants}
+        stored = {name: inputs[name] for name in names if name in constants}
+        return Case((node,), opset, made, (feeds,), stored)
+
+    @staticmethod
+    def from_model(model: ModelProto, feeds: Tensors, *more_feeds: Tensors) -> "Case":
+        """Read a model, with a set of feeds for each time that it is run."""
+        nodes, opset, outputs, constants = protos.read_model(model, (feeds, *more_feeds))
+        return Case(nodes, opset, outputs, (feeds, *more_feeds), constants)
+
+    def model(self, *, strict: bool = False) -> ModelProto:
+        """With `strict`, an objection from ONNX's shape inference raises `InvalidCase`."""
+        return protos.make_model(
+            self.nodes, self.opset, self.outputs, self.feed_sets, self.constants, strict=strict
+        )
+
+    def feeds(self) -> dict[str, np.ndarray]:
+        """The first set of feeds."""
+        return dict(self.feed_sets[0])
 
     @property
-    def operator(self) -> Operator:
-        return OPERATORS[self.op]
+    def tensors(self) -> Tensors:
+        """The first set of feeds and the constants, by their names in the model."""
+        return {**self.feed_sets[0], **self.constants}
+
+    @cached_property
+    def size(self) -> int:
+        """The number of input elements."""
+        return sum(x.size for each in (*self.feed_sets, self.constants) for x in each.values())
 
     @property
+    def is_single(self) -> bool:
+        """Whether it is one node that runs once, and all of whose outputs are returned."""
+        return len(self.nodes) == len(self.feed_sets) == 1 and self.outputs == self.node.outputs
+
+    def evaluate(
+        self, compute: Callable[["Case"], Sequence[np.ndarray]]
+    ) -> list[tuple["Case", np.ndarray]]:
+        """Run the graph a node at a time, each as a case of its own.
+
+        Return the outputs of each set of feeds in turn, each after the case that made it.
+        """
+        if self.is_single:
+            return [(self, output) for output in compute(self)]
+        results = []
+        for feeds in self.feed_sets:
+            values, makers = {**feeds, **self.constants}, {}
+            for node in self.nodes:
+                read = {name: values[name] for name in node.inputs if name}
+                step = Case((node,), self.opset, node.outputs, (read,))
+                values.update(zip(node.outputs, compute(step), strict=True))
+                makers.update(dict.fromkeys(node.outputs, step))
+            results += [(makers[name], values[name]) for name in self.outputs]
+        return results
+
+    @property
+    def node(self) -> Node:
+        if len(self.nodes) != 1:
+            raise InvalidCase(f"this needs a model of one node, not {len(self.nodes)}")
+        return self.nodes[0]
+
+    @property
+    def op(self) -> str:
+        return self.node.op
+
+    @property
+    def attributes(self) -> Mapping[str, Attribute]:
+        return self.node.attributes
+
+    @cached_property
+    def inputs(self) -> dict[str, np.ndarray]:
+        """The inputs that are present, in order, under ONNX's names for them."""
+        tensors, signature = self.tensors, schema(self.op).inputs
+        return {
+            signature.name(position): tensors[name]
+            for position, name in enumerate(self.node.inputs)
+            if name
+        }
+
+    @cached_property
     def data(self) -> np.ndarray:
-        """The first input, whose element type the output has."""
+        """The first input."""
         return next(iter(self.inputs.values()))
 
-    @property
+    @cached_property
     def dtype(self) -> str:
         return dtype_name(self.data.dtype)
 
     @property
-    def size(self) -> int:
-        return sum(tensor.size for tensor in self.inputs.values())
+    def blank(self) -> bool:
+        return self.node.inputs[-1] == ""
+
+    @property
+    def constant_inputs(self) -> frozenset[str]:
+        """Which of `inputs` are stored as initializers."""
+        signature, names = schema(self.op).inputs, enumerate(self.node.inputs)
+        return frozenset(signature.name(at) for at, name in names if name in self.constants)
 
     def attribute(self, name: str) -> Any:
-        """Return an attribute, or its default where the node leaves it out."""
-        return self.attributes.get(name, schema(self.op).defaults[name])
+        """Return an attribute, or its default where the node leaves it out, or else None."""
+        if name in self.attributes:
+            return self.attributes[name]
+        return schema(self.op, self.opset).defaults.get(name, schema(self.op).defaults.get(name))
 
-    def replace(self, **changes: Any) -> Self:
-        return replace(self, **changes)
+    def replace(self, **changes: Any) -> "Case":
+        """Build the case again, with other arguments for `of`."""
+        now = {
+            "op": self.op,
+            "opset": self.opset,
+            "inputs": self.inputs,
+            "attributes": self.attributes,
+            "constants": self.constant_inputs,
+            "blank": self.blank,
+            "outputs": len(self.node.outputs),
+        }
+        return Case.of(**now | changes)
 
-    def with_inputs(self, **tensors: np.ndarray) -> Self:
-        return replace(self, inputs=self.inputs | tensors)
+    def with_inputs(self, **tensors: np.ndarray) -> "Case":
+        return self.replace(inputs=self.inputs | tensors)
 
-    def with_attributes(self, **attributes: Attribute) -> Self:
-        return replace(self, attributes=self.attributes | attributes)
-
-    def feeds(self) -> dict[str, np.ndarray]:
-        return {name: array for name, array in self.inputs.items() if name not in self.constants}
-
-    def model(self) -> ModelProto:
-        # Filled in place: onnx.helper's copies would cost more than running a small case.
-        model = ModelProto(ir_version=_ir_version(self.opset), producer_name="opconform")
-        model.opset_import.add(domain="", version=self.opset)
-        graph = model.graph
-        graph.name = self.op
-        outputs = [schema(self.op).output, *(f"output_{n}" for n in range(1, self.outputs))]
-        node = graph.node.add(
-            op_type=self.op, input=[*self.inputs, *[""] * self.blank], output=outputs
-        )
-        for name, value in self.attributes.items():
-            if isinstance(value, str):
-                node.attribute.add(name=name, type=AttributeProto.STRING, s=value.encode())
-            else:
-                node.attribute.add(name=name, type=AttributeProto.INT, i=value)
-        for name, tensor in self.inputs.items():
-            if name in self.constants:
-                graph.initializer.append(numpy_helper.from_array(tensor, name))
-            else:
-                _declare(graph.input.add(name=name), tensor.dtype, tensor.shape)
-        for name in outputs:
-            _declare(graph.output.add(name=name), self.data.dtype, self._declared_shape())
-        return model
-
-    def _declared_shape(self) -> tuple[int | None, ...]:
-        try:
-            return self.operator.output_shape(self)
-        except (InvalidCase, KeyError):  # an invalid case has no output shape to declare
-            return (None,) * self.data.ndim
-
-    @classmethod
-    def from_model(cls, model: ModelProto, feeds: Mapping[str, np.ndarray]) -> Self:
-        """Read a model of one node, whatever it calls its tensors."""
-        if len(model.graph.node) != 1:
-            raise InvalidCase(f"a case is a model of one node, not {len(model.graph.node)}")
-        node = model.graph.node[0]
-        if node.op_type not in OPERATORS or node.domain not in ("", "ai.onnx"):
-            raise InvalidCase(f"unknown operator {node.op_type!r}; known: {', '.join(OPERATORS)}")
-        opsets = [entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")]
-        if not opsets:
-            raise InvalidCase("the model imports no ONNX opset")
-        stored = {tensor.name: tensor for tensor in model.graph.initializer}
-        formal = [formal.name for formal in schema(node.op_type).inputs]
-        blank = bool(node.input) and not node.input[-1]
-        inputs, constants = {}, set()
-        for position, given in enumerate(node.input[: len(node.input) - blank]):
-            name = formal[position] if position < len(formal) else f"input_{position}"
-            if given in feeds:
-                inputs[name] = feeds[given]
-            elif given in stored and not stored[given].external_data:
-                inputs[name] = numpy_helper.to_array(stored[given])
-                constants.add(name)
-            else:
-                raise InvalidCase(f"input {position} ({given!r}) is neither fed nor in the model")
-        if not inputs:
-            raise InvalidCase(f"the {node.op_type} node has no inputs")
-        attributes = {attribute.name: _value(attribute) for attribute in node.attribute}
-        return cls(
-            node.op_type,
-            opsets[0],
-            inputs,
-            attributes,
-            frozenset(constants),
-            blank,
-            len(node.output),
-        )
+    def with_attributes(self, **attributes: Attribute) -> "Case":
+        return self.replace(attributes={**self.attributes, **attributes})
 
 
 @cache
-def _ir_version(opset: int) -> int:
-    lowest = helper.find_min_ir_version_for([helper.make_opsetid("", opset)], ignore_unknown=True)
-    return max(lowest, _FIRST_IR_WITH_CONSTANTS)
+def _input_names(op: str, given: tuple[str, ...]) -> tuple[str, ...]:
+    """Put inputs in the schema's order, with "" in each gap. Those that it lacks go last."""
+    formals = [formal.name for formal in schema(op).inputs.formals if not formal.variadic]
+    names = [name if name in given else "" for name in formals]
+    names += [name for name in given if name not in formals]
+    while names and not names[-1]:
+        names.pop()
+    return tuple(names)
 
 
-def _declare(info: ValueInfoProto, dtype: np.dtype, shape: tuple[int | None, ...]) -> None:
-    tensor = info.type.tensor_type
-    tensor.elem_type = helper.np_dtype_to_tensor_dtype(dtype)
-    tensor.shape.SetInParent()  # a scalar has a shape too
-    for size in shape:
-        tensor.shape.dim.add(dim_value=size)
-
-
-def _value(attribute: AttributeProto) -> Attribute:
-    if attribute.type == AttributeProto.STRING:
-        return attribute.s.decode(errors="replace")
-    if attribute.type == AttributeProto.INT:
-        return attribute.i
-    raise InvalidCase(f"attribute {attribute.name!r} is neither an integer nor a string")
+@cache
+def _output_names(op: str, count: int) -> tuple[str, ...]:
+    return tuple(map(schema(op).outputs.name, range(count)))

@@ -1,23 +1,31 @@
 """Whether ONNX allows a case."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
+from onnx import AttributeProto
 
 from .case import Case
 from .definition import require
 from .dtypes import dtype_name
-from .schema import InvalidCase, Schema, schema
+from .operators import operator_of
+from .schema import Attribute, InvalidCase, Signature, attribute_proto, schema
+from .spelling import unknown
 
 
 def check(case: Case) -> None:
-    """Raise `InvalidCase`, naming the cause, unless the node, shapes and indices are valid."""
-    check_node(case)
-    case.operator.output_shape(case)
-    _check_indices(case)
+    """Raise `InvalidCase`, naming the cause, unless the nodes, shapes and indices are valid."""
+    if case.is_single:
+        _check_single(case)
+    else:
+        case.evaluate(_check_and_compute)
 
 
 def check_node(case: Case) -> None:
-    """The part of `check` that reads no shape and no value."""
-    _check_arity(case, schema(case.op, case.opset))
+    """The part of `check` that reads no shape and no value, for a case of one node."""
+    formal, node = schema(case.op, case.opset), case.node
+    _check_arity(case.op, "input", node.inputs, formal.inputs)
+    _check_arity(case.op, "output", node.outputs, formal.outputs)
     _check_attributes(case, case.opset)
     _check_types(case, case.opset)
 
@@ -33,65 +41,107 @@ def problem(case: Case) -> str | None:
 
 def lowest_opset(case: Case) -> Case:
     """Move a case to the first opset that allows its node. Without one, it stays as it is."""
-    for version in case.operator.versions:
+    for version in operator_of(case).versions:
         try:
             _check_attributes(case, version)
             _check_types(case, version)
         except InvalidCase:
             continue
-        return case.replace(opset=version)
+        if operator_of(case).takes(case, version):
+            return Case(case.nodes, version, case.outputs, case.feed_sets, case.constants)
     return case
 
 
-def _check_arity(case: Case, formal: Schema) -> None:
-    least, most = sum(not entry.optional for entry in formal.inputs), len(formal.inputs)
-    if not least <= len(case.inputs) <= most - case.blank:
-        count = str(most) if least == most else f"{least} or {most}"
-        names = ", ".join(entry.name for entry in formal.inputs)
-        given = f"{len(case.inputs)}{' and a blank' * case.blank}"
-        raise InvalidCase(f"{case.op} takes {count} inputs ({names}), not {given}")
-    require(case.outputs == 1, f"{case.op} has 1 output, not {case.outputs}")
+def case_of_call(
+    op: str, inputs: Mapping[str, np.ndarray], attributes: Mapping[str, Attribute]
+) -> Case:
+    """A call by ONNX's names as a node, at the first opset that allows it."""
+    formal = schema(op)
+    names = [formal.inputs.name(at) for at in range(max(len(inputs), len(formal.inputs.formals)))]
+    for noun, given, known in (
+        ("input", inputs, names),
+        ("attribute", attributes, formal.attributes),
+    ):
+        for name in given:
+            require(name in known, unknown(noun, name, known))
+    require(bool(inputs), f"{op} needs the input {names[0]}")
+    return lowest_opset(Case.of(op, formal.version, inputs, attributes))
+
+
+def _check_single(case: Case) -> None:
+    check_node(case)
+    operator_of(case).check(case)
+    case.model(strict=True)
+    _check_indices(case)
+
+
+def _check_and_compute(step: Case) -> Sequence[np.ndarray]:
+    _check_single(step)
+    return operator_of(step).outputs(step)
+
+
+def _check_arity(op: str, noun: str, names: Sequence[str], signature: Signature) -> None:
+    counts, formals = signature.counts, signature.formals
+    if len(names) not in counts:
+        most = "more" if formals[-1].variadic else counts[-1]
+        count = counts[0] if len(counts) == 1 else f"{counts[0]} or {most}"
+        listed = ", ".join(formal.name for formal in formals)
+        plural = "" if count == 1 else "s"
+        raise InvalidCase(f"{op} has {count} {noun}{plural} ({listed}), not {len(names)}")
+    for position, name in enumerate(names):
+        if not name and (formal := signature.formal(position)) and not formal.optional:
+            raise InvalidCase(f"{op} needs the {noun} {formal.name}")
 
 
 def _check_attributes(case: Case, opset: int) -> None:
-    formal, newest = schema(case.op, opset), schema(case.op).defaults
+    formal, choices = schema(case.op, opset), operator_of(case).choices
     for name, value in case.attributes.items():
-        if name not in newest:
-            raise InvalidCase(f"{case.op} has no attribute {name!r}; it has: {', '.join(newest)}")
-        if isinstance(value, str) != isinstance(newest[name], str):
-            raise InvalidCase(f"{name} must be of type {type(newest[name]).__name__}: {value!r}")
-        if choices := case.operator.choices.get(name):
-            if value not in choices:
-                allowed = ", ".join(map(str, choices))
-                raise InvalidCase(f"unknown {name} {value!r}; allowed: {allowed}")
-            if opset < choices[value]:
-                raise InvalidCase(f"{name}={value} needs opset {choices[value]}, not {opset}")
-        require(name in formal.defaults, f"{case.op} has no {name} at opset {opset}")
+        kind = formal.attributes.get(name) or schema(case.op).attributes.get(name)
+        if kind is None:
+            raise InvalidCase(unknown("attribute", name, formal.attributes))
+        if attribute_proto(name, value).type != kind:
+            wanted = AttributeProto.AttributeType.Name(kind).lower()
+            raise InvalidCase(f"{name} must be of type {wanted}, not {value!r}")
+        if since := choices.get(name):
+            if value not in since:
+                raise InvalidCase(unknown(name, str(value), map(str, since)))
+            if opset < since[value]:
+                raise InvalidCase(f"{name}={value} needs opset {since[value]}, not {opset}")
+        if name not in formal.attributes:
+            raise InvalidCase(f"{case.op} has no {name} at opset {opset}")
+    for name in formal.required:
+        require(name in case.attributes, f"{case.op} needs the attribute {name}")
 
 
 def _check_types(case: Case, opset: int) -> None:
+    signature, tensors = schema(case.op, opset).inputs, case.tensors
     bound: dict[str, str] = {}
-    for entry, tensor in zip(schema(case.op, opset).inputs, case.inputs.values(), strict=False):
-        dtype = dtype_name(tensor.dtype)
-        if dtype not in entry.dtypes:
-            raise InvalidCase(
-                f"{entry.name} cannot be {dtype} at opset {opset}; "
-                f"allowed: {', '.join(sorted(entry.dtypes))}"
-            )
-        wanted = bound.setdefault(entry.type_variable, dtype)
-        require(dtype == wanted, f"{entry.name} must be {wanted}, like the data, not {dtype}")
-    if not case.operator.meaningful(case.dtype, case.attributes):
+    for position, name in enumerate(case.node.inputs):
+        formal = signature.formal(position)
+        if formal is None:
+            raise InvalidCase(f"{case.op} has no input {position} at opset {opset}")
+        if not name:
+            continue
+        dtype = dtype_name(tensors[name].dtype)
+        if dtype not in formal.dtypes:
+            allowed = ", ".join(sorted(formal.dtypes))
+            raise InvalidCase(f"{formal.name} cannot be {dtype} at opset {opset}; only {allowed}")
+        wanted = bound.setdefault(formal.type_variable, dtype)
+        if dtype != wanted:
+            raise InvalidCase(f"{formal.name} must be {wanted}, like the data, not {dtype}")
+    if not operator_of(case).meaningful(case.dtype, case.attributes):
         settings = ", ".join(f"{name}={value}" for name, value in case.attributes.items())
         raise InvalidCase(f"{settings} has no meaning for {case.dtype}")
 
 
 def _check_indices(case: Case) -> None:
-    allowed = case.operator.index_range(case)
+    allowed = operator_of(case).index_range(case)
     if allowed is None:
         return
-    values, low, stop = np.broadcast_arrays(case.inputs[allowed.input], allowed.low, allowed.stop)
-    outside = (values < low) | (values >= stop)
+    given = case.inputs[allowed.input]
+    outside = (given < allowed.low) | (given >= allowed.stop)
     if outside.any():
+        values, low, stop = np.broadcast_arrays(given, allowed.low, allowed.stop)
         first = np.unravel_index(outside.argmax(), outside.shape)
         raise InvalidCase(
             f"{allowed.input}{[int(n) for n in first]} = {values[first]} is out of range "

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from .case import Case
 from .schema import Attribute, InvalidCase
-
-if TYPE_CHECKING:
-    from .case import Case
 
 Shape = tuple[int, ...]
 
@@ -47,15 +45,23 @@ class Operator(ABC):
     rule: ClassVar[str]  # what it computes, in a sentence for bug reports
     silence: ClassVar[str] = ""  # what ONNX leaves open, where `leeway` finds it unspecified
     # For an attribute with a fixed set of values: the opset that brought each.
-    choices: ClassVar[Mapping[str, Mapping[Attribute, int]]] = {}
+    choices: ClassVar[Mapping[str, Mapping[Any, int]]] = {}
 
     @abstractmethod
-    def output_shape(self, case: Case) -> Shape:
-        """Apply the shape rules; raise `InvalidCase` where one is broken."""
-
-    @abstractmethod
-    def compute(self, case: Case) -> np.ndarray:
+    def compute(self, case: Case) -> np.ndarray | Sequence[np.ndarray]:
         """The vectorised oracle, which a property holds equal to `onnx.reference`."""
+
+    def outputs(self, case: Case) -> Sequence[np.ndarray]:
+        with np.errstate(all="ignore"):
+            computed = self.compute(case)
+        return [computed] if isinstance(computed, np.ndarray) else computed
+
+    def check(self, case: Case) -> None:  # noqa: B027 - inference may know every rule
+        """Raise `InvalidCase` for a broken shape rule, before ONNX's inference has its say."""
+
+    def takes(self, case: Case, opset: int) -> bool:
+        """Whether an opset whose schema fits a node also gives it a meaning."""
+        return True
 
     def index_range(self, case: Case) -> IndexRange | None:
         return None

@@ -1,5 +1,6 @@
-"""The expected output of a valid case."""
+"""The expected outputs of a valid case."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ from onnx import ModelProto
 from onnx.reference import ReferenceEvaluator
 
 from .case import Case
+from .operators import operator_of
 
 REFERENCE = "onnx.reference"
 VECTORISED = "vectorised NumPy"
@@ -20,30 +22,42 @@ class OracleError(Exception):
 
 @dataclass(frozen=True)
 class Expectation:
-    output: np.ndarray
+    outputs: tuple[np.ndarray, ...]  # those of each set of feeds in turn
+    makers: tuple[Case, ...]  # for each output, the node that made it, with its inputs
     oracle: str
+
+    @property
+    def output(self) -> np.ndarray:
+        """The first output."""
+        return self.outputs[0]
 
 
 def expect(case: Case, model: ModelProto | None = None) -> Expectation:
-    """Ask `onnx.reference`, unless it is too slow for the case or known to be wrong on it.
+    """Ask `onnx.reference` for each node, unless it is too slow there or known to be wrong.
 
     `model` saves building the case's model again.
     """
-    operator = case.operator
+    oracles: dict[str, None] = {}
+
+    def compute(step: Case) -> Sequence[np.ndarray]:
+        operator = operator_of(step)
+        quick = operator.reference_steps(step) <= MOST_REFERENCE_STEPS
+        if guarded := quick and operator.for_reference(step):
+            oracles[REFERENCE] = None
+            return run_reference(guarded, model if guarded is case else None)
+        oracles[VECTORISED] = None
+        return operator.outputs(step)
+
     try:
-        quick = operator.reference_steps(case) <= MOST_REFERENCE_STEPS
-        if guarded := quick and operator.for_reference(case):
-            return Expectation(
-                run_reference(guarded, model if guarded is case else None), REFERENCE
-            )
-        with np.errstate(all="ignore"):
-            return Expectation(operator.compute(case), VECTORISED)
+        makers, outputs = zip(*case.evaluate(compute), strict=True)
     except Exception as error:
         raise OracleError(f"{type(error).__name__}: {error}") from error
+    return Expectation(outputs, makers, " and ".join(oracles))
 
 
-def run_reference(case: Case, model: ModelProto | None = None) -> np.ndarray:
+def run_reference(case: Case, model: ModelProto | None = None) -> list[np.ndarray]:
     """Run `onnx.reference` with no guard."""
     with np.errstate(all="ignore"):
-        (output,) = ReferenceEvaluator(model or case.model()).run(None, case.feeds())
-    return np.asarray(output, object if case.dtype == "string" else None)
+        outputs = ReferenceEvaluator(model or case.model()).run(None, case.feeds())
+    arrays = map(np.asarray, outputs)
+    return [array.astype(object) if array.dtype.kind == "U" else array for array in arrays]

@@ -1,20 +1,16 @@
 """What the scatter operators share: their reductions, and which results of them are right."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from . import bounds
+from .case import Case
 from .definition import Leeway, Operator
 from .dtypes import differences, family
 from .schema import Attribute
-
-if TYPE_CHECKING:
-    from .case import Case
 
 _UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 _MEANINGLESS = {

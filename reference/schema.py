@@ -1,14 +1,18 @@
 """What `onnx.defs` knows about an operator."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
-from onnx import TensorProto, defs, helper
+import numpy as np
+from onnx import AttributeProto, TensorProto, defs, helper, numpy_helper
 
 from .dtypes import dtype_name
 
-Attribute = int | str
+Attribute = int | float | str | tuple[Any, ...] | np.ndarray
 NEWEST_OPSET = defs.onnx_opset_version()
+_OPTION = defs.OpSchema.FormalParameterOption
 
 
 class InvalidCase(ValueError):
@@ -16,19 +20,46 @@ class InvalidCase(ValueError):
 
 
 @dataclass(frozen=True)
-class Input:
+class Formal:
+    """An input or output of an operator."""
+
     name: str
     optional: bool
+    variadic: bool
     type_variable: str
     dtypes: frozenset[str]
 
 
 @dataclass(frozen=True)
+class Signature:
+    """An operator's inputs, or its outputs."""
+
+    formals: tuple[Formal, ...]
+    counts: range  # how many a node may have
+
+    def formal(self, position: int) -> Formal | None:
+        if position < len(self.formals):
+            return self.formals[position]
+        return self.formals[-1] if self.formals and self.formals[-1].variadic else None
+
+    def name(self, position: int) -> str:
+        """ONNX's name for a position. Those of a variadic one are numbered: `inputs_0`."""
+        formal = self.formal(position)
+        if formal is None:
+            return f"extra_{position}"
+        if formal.variadic:
+            return f"{formal.name}_{position - len(self.formals) + 1}"
+        return formal.name
+
+
+@dataclass(frozen=True)
 class Schema:
     version: int
-    inputs: tuple[Input, ...]
-    output: str
-    defaults: dict[str, Attribute]
+    inputs: Signature
+    outputs: Signature
+    attributes: Mapping[str, AttributeProto.AttributeType]
+    required: frozenset[str]  # attributes
+    defaults: Mapping[str, Attribute]  # of the attributes that have one
 
 
 @cache
@@ -37,22 +68,54 @@ def schema(op: str, opset: int = NEWEST_OPSET) -> Schema:
     if not 0 < opset <= NEWEST_OPSET or not defs.has(op, opset):
         raise InvalidCase(f"{op} does not exist at opset {opset}")
     found = defs.get_schema(op, opset)
+    attributes = found.attributes.items()
     return Schema(
         version=found.since_version,
-        inputs=tuple(
-            Input(
-                name=formal.name,
-                optional=formal.option == defs.OpSchema.FormalParameterOption.Optional,
-                type_variable=formal.type_str,
-                dtypes=frozenset(map(_dtype_of, formal.types)),
-            )
-            for formal in found.inputs
-        ),
-        output=found.outputs[0].name,
+        inputs=_signature(found.inputs, found.min_input, found.max_input),
+        outputs=_signature(found.outputs, found.min_output, found.max_output),
+        attributes={name: each.type.value for name, each in attributes},
+        required=frozenset(name for name, each in attributes if each.required),
         defaults={
-            name: attribute.default_value.s.decode() or attribute.default_value.i
-            for name, attribute in found.attributes.items()
+            name: attribute_value(each.default_value)
+            for name, each in attributes
+            if each.default_value.type != AttributeProto.UNDEFINED
         },
+    )
+
+
+def attribute_value(attribute: AttributeProto) -> Attribute:
+    match value := helper.get_attribute_value(attribute):
+        case int() | float():
+            return value
+        case bytes():
+            return value.decode(errors="replace")
+        case list() if all(isinstance(each, int | float) for each in value):
+            return tuple(value)
+        case TensorProto() if not value.external_data:
+            return numpy_helper.to_array(value)
+    raise InvalidCase(f"attribute {attribute.name!r} is no number, list, string or stored tensor")
+
+
+def attribute_proto(name: str, value: Attribute) -> AttributeProto:
+    match value:
+        case np.ndarray():
+            return helper.make_attribute(name, numpy_helper.from_array(value))
+        case ():
+            return helper.make_attribute(name, value, attr_type=AttributeProto.INTS)
+    return helper.make_attribute(name, value)
+
+
+def _signature(formals: Any, least: int, most: int) -> Signature:
+    return Signature(tuple(map(_formal, formals)), range(least, most + 1))
+
+
+def _formal(formal: defs.OpSchema.FormalParameter) -> Formal:
+    return Formal(
+        name=formal.name,
+        optional=formal.option == _OPTION.Optional,
+        variadic=formal.option == _OPTION.Variadic,
+        type_variable=formal.type_str,
+        dtypes=frozenset(_dtype_of(each) for each in formal.types if each.startswith("tensor(")),
     )
 
 

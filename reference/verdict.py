@@ -7,6 +7,7 @@ import numpy as np
 
 from .case import Case
 from .dtypes import differences, dtype_name, family
+from .operators import operator_of
 
 # Elements reviewed at a time, which bounds the memory that a large, wholly wrong output takes.
 _REVIEW_CHUNK = 1 << 20
@@ -28,14 +29,14 @@ PASSED = Verdict("passed")
 def judge(case: Case, expected: np.ndarray, got: np.ndarray) -> Verdict:
     """Judge the output of a valid case against the oracle's."""
     verdict = _compare(case, expected, got)
-    if verdict.outcome == "failed" and (forbidden := case.operator.forbidden(case)):
+    if verdict.outcome == "failed" and (forbidden := operator_of(case).forbidden(case)):
         return Verdict("advisory", verdict.kind, verdict.summary, forbidden, verdict.wrong)
     return verdict
 
 
 def has_one_answer(case: Case, expected: np.ndarray) -> bool:
     """Whether every right output of a valid case equals `expected`, taking -0 for 0."""
-    if case.operator.forbidden(case):
+    if operator_of(case).forbidden(case):
         return False
     kind, flat = family(case.dtype), expected.ravel()
     if not flat.size or kind in ("integer", "bool"):
@@ -43,7 +44,7 @@ def has_one_answer(case: Case, expected: np.ndarray) -> bool:
     with np.errstate(all="ignore"):
         rivals = [flat + "?"] if kind == "string" else _neighbours(flat)
         for rival in rivals:
-            leeway = case.operator.leeway(case, np.arange(flat.size), flat, rival)
+            leeway = operator_of(case).leeway(case, np.arange(flat.size), flat, rival)
             other = (rival != flat) & ((rival == rival) | (flat == flat))
             if (other & (leeway.right | np.asarray(leeway.unspecified))).any():
                 return False
@@ -63,7 +64,7 @@ def _compare(case: Case, expected: np.ndarray, got: np.ndarray) -> Verdict:
         return Verdict("failed", "wrong-dtype", summary, "The output has the data's element type.")
     if got.shape != expected.shape:
         summary = f"shape {list(got.shape)}, expected {list(expected.shape)}"
-        return Verdict("failed", "wrong-shape", summary, case.operator.rule)
+        return Verdict("failed", "wrong-shape", summary, operator_of(case).rule)
     places = differences(expected, got)
     return _review(case, expected, got, places) if places.size else PASSED
 
@@ -74,7 +75,7 @@ def _review(case: Case, expected: np.ndarray, got: np.ndarray, places: np.ndarra
     for start in range(0, places.size, _REVIEW_CHUNK):
         chunk = places[start : start + _REVIEW_CHUNK]
         with np.errstate(all="ignore"):
-            leeway = case.operator.leeway(case, chunk, expected.take(chunk), got.take(chunk))
+            leeway = operator_of(case).leeway(case, chunk, expected.take(chunk), got.take(chunk))
         differs = np.logical_not(leeway.right)
         np.put(unspecified, chunk, differs & leeway.unspecified)
         np.put(wrong, chunk, differs & np.logical_not(leeway.unspecified))
@@ -86,8 +87,8 @@ def _review(case: Case, expected: np.ndarray, got: np.ndarray, places: np.ndarra
         summary = f"{np.count_nonzero(wrong):,} of {wrong.size:,} elements wrong"
         if got.dtype == bool and got.view(np.uint8).max() > 1:
             summary += " (a bool's byte must be 0 or 1)"
-        return Verdict("failed", "wrong-values", summary, case.operator.rule, wrong, allowed)
+        return Verdict("failed", "wrong-values", summary, operator_of(case).rule, wrong, allowed)
     if unspecified.any():
         summary = f"{np.count_nonzero(unspecified):,} of {wrong.size:,} elements not as expected"
-        return Verdict("advisory", "wrong-values", summary, case.operator.silence, unspecified)
+        return Verdict("advisory", "wrong-values", summary, operator_of(case).silence, unspecified)
     return PASSED

@@ -14,6 +14,7 @@ from onnx import ModelProto
 from opconform.executors.protocol import Executor, Feeds
 from opconform.reference.case import Case
 from opconform.reference.contract import check_node
+from opconform.reference.operators import operator_of
 
 from .steps import Hook, Kernel, step
 
@@ -334,7 +335,7 @@ class NumPyExecutor(Executor):
         case = Case.from_model(model, feeds)
         # A runtime's graph loader refuses these before any kernel runs.
         check_node(case)
-        case.operator.output_shape(case)
+        operator_of(case).check(case)
         return [self.kernel(case).run()]
 
     def kernel(self, case: Case) -> Kernel:

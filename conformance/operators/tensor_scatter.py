@@ -7,6 +7,7 @@ import numpy as np
 from ...reference.case import Case
 from ...reference.definition import axis_of
 from ...reference.dtypes import DTYPES, differences
+from ...reference.operators import operator_of
 from .. import values
 from ..draft import Draft
 from ..invalid import widened
@@ -119,7 +120,7 @@ class TensorScatter(Subject):
 
     def after_cut(self, cut: Case, axis: Axis, kept: np.ndarray) -> Case:
         """Pull linear writes back into a shorter cache."""
-        allowed = cut.operator.index_range(cut)
+        allowed = operator_of(cut).index_range(cut)
         if allowed is None:
             return cut
         starts = np.minimum(cut.inputs["write_indices"], np.subtract(allowed.stop, 1))

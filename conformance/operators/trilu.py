@@ -138,7 +138,9 @@ class Trilu(Subject):
         shape = (*case.data.shape[:-2], *(max(side, 3) for side in case.data.shape[-2:]))
         cases, random = [], Random(0)
         for matrix in (case.data, np.resize(case.data, shape)):
-            cases.append(case.replace(inputs={"input": matrix}, constants=case.constants - {"k"}))
+            cases.append(
+                case.replace(inputs={"input": matrix}, constants=case.constant_inputs - {"k"})
+            )
             offsets = {_offset(random, region, *matrix.shape[-2:]) for region in REGIONS[1:] * 3}
             cases += [_with(case, matrix, k) for k in sorted(offsets)]
         # The other triangle's twin of a case is its mirror image.

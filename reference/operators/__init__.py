@@ -3,9 +3,18 @@
 from importlib import import_module
 from pkgutil import iter_modules
 
+from ..case import Case
 from ..definition import Operator
+from ..schema import InvalidCase
+from ..spelling import unknown
 
 _FOUND: list[Operator] = [
     import_module(f"{__name__}.{module.name}").OPERATOR for module in iter_modules(__path__)
 ]
 OPERATORS = {operator.name: operator for operator in _FOUND}
+
+
+def operator_of(case: Case) -> Operator:
+    if case.op not in OPERATORS:
+        raise InvalidCase(unknown("operator", case.op, OPERATORS))
+    return OPERATORS[case.op]

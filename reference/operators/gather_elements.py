@@ -1,16 +1,10 @@
 """GatherElements: read single elements along one axis."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ..addressing import check_element_indices, element_places
-from ..definition import IndexRange, Operator, Shape, axis_of
-
-if TYPE_CHECKING:
-    from ..case import Case
+from ..case import Case
+from ..definition import IndexRange, Operator, axis_of
 
 
 class GatherElements(Operator):
@@ -21,9 +15,8 @@ class GatherElements(Operator):
         "coordinates, with the one along axis taken from indices."
     )
 
-    def output_shape(self, case: Case) -> Shape:
+    def check(self, case: Case) -> None:
         check_element_indices(case)
-        return case.inputs["indices"].shape
 
     def index_range(self, case: Case) -> IndexRange:
         return IndexRange.signed(case.data.shape[axis_of(case)])

@@ -1,17 +1,12 @@
 """GatherND: read slices at k-tuples, within each batch."""
 
-from __future__ import annotations
-
 from math import prod
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..addressing import tuple_slots
+from ..case import Case
 from ..definition import IndexRange, Operator, Shape, require, tensor_of_rank
-
-if TYPE_CHECKING:
-    from ..case import Case
 
 
 class GatherND(Operator):
@@ -22,7 +17,7 @@ class GatherND(Operator):
         "the first batch_dims, within its own batch. A negative index i means i + size."
     )
 
-    def output_shape(self, case: Case) -> Shape:
+    def check(self, case: Case) -> None:
         data, indices = tensor_of_rank(case, "data", 1), tensor_of_rank(case, "indices", 1)
         batch, depth = case.attribute("batch_dims"), indices.shape[-1]
         limit = min(data.ndim, indices.ndim)
@@ -35,7 +30,6 @@ class GatherND(Operator):
             1 <= depth <= data.ndim - batch,
             f"index tuples of length {depth} are outside [1, {data.ndim - batch}]",
         )
-        return indices.shape[:-1] + data.shape[batch + depth :]
 
     def index_range(self, case: Case) -> IndexRange:
         return IndexRange.signed(_indexed(case))
@@ -45,8 +39,9 @@ class GatherND(Operator):
         batch = case.attribute("batch_dims")
         batches = prod(shape[:batch])
         slots = tuple_slots(indices, indexed).reshape(batches, prod(indices.shape[batch:-1]))
-        rows = case.data.reshape(batches, prod(indexed), prod(shape[batch + len(indexed) :]))
-        return rows[np.arange(batches)[:, None], slots].reshape(self.output_shape(case))
+        width = shape[batch + len(indexed) :]
+        rows = case.data.reshape(batches, prod(indexed), prod(width))
+        return rows[np.arange(batches)[:, None], slots].reshape(indices.shape[:-1] + width)
 
     def reference_steps(self, case: Case) -> int:
         return prod(max(size, 1) for size in case.inputs["indices"].shape[:-1])

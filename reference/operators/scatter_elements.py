@@ -1,18 +1,12 @@
 """ScatterElements: write single updates along one axis."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ..addressing import check_element_indices, element_places
-from ..definition import IndexRange, Shape, axis_of, require_shape
+from ..case import Case
+from ..definition import IndexRange, axis_of, require_shape
 from ..dtypes import FLOATS
 from ..scatter import Scatter
-
-if TYPE_CHECKING:
-    from ..case import Case
 
 
 class ScatterElements(Scatter):
@@ -22,10 +16,9 @@ class ScatterElements(Scatter):
         "element at its own coordinates, with the one along axis taken from indices."
     )
 
-    def output_shape(self, case: Case) -> Shape:
+    def check(self, case: Case) -> None:
         check_element_indices(case)
         require_shape(case, "updates", case.inputs["indices"].shape, "that of indices")
-        return case.data.shape
 
     def index_range(self, case: Case) -> IndexRange:
         return IndexRange.signed(case.data.shape[axis_of(case)])

@@ -1,18 +1,13 @@
 """ScatterND: write slices of updates at k-tuples."""
 
-from __future__ import annotations
-
 from math import prod
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..addressing import tuple_slots
+from ..case import Case
 from ..definition import IndexRange, Shape, require, require_shape, tensor_of_rank
 from ..scatter import Scatter
-
-if TYPE_CHECKING:
-    from ..case import Case
 
 
 class ScatterND(Scatter):
@@ -22,7 +17,7 @@ class ScatterND(Scatter):
         "update, or reduced with it. A negative index i means i + size."
     )
 
-    def output_shape(self, case: Case) -> Shape:
+    def check(self, case: Case) -> None:
         data, indices = tensor_of_rank(case, "data", 1), tensor_of_rank(case, "indices", 1)
         depth = indices.shape[-1]
         require(
@@ -30,7 +25,6 @@ class ScatterND(Scatter):
         )
         shape = indices.shape[:-1] + data.shape[depth:]
         require_shape(case, "updates", shape, "indices.shape[:-1] + data.shape[k:]")
-        return data.shape
 
     def index_range(self, case: Case) -> IndexRange:
         return IndexRange.signed(_indexed(case))

@@ -1,24 +1,19 @@
 """TensorScatter: write a run of positions into each sample of a cache."""
 
-from __future__ import annotations
-
 from math import prod
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
+from ..case import Case
 from ..definition import (
     IndexRange,
     Operator,
-    Shape,
     axis_of,
     require,
     require_shape,
     tensor_of_rank,
 )
-
-if TYPE_CHECKING:
-    from ..case import Case
 
 
 class TensorScatter(Operator):
@@ -30,7 +25,7 @@ class TensorScatter(Operator):
     )
     choices: ClassVar = {"mode": {"linear": 24, "circular": 24}}
 
-    def output_shape(self, case: Case) -> Shape:
+    def check(self, case: Case) -> None:
         shape = tensor_of_rank(case, "past_cache", 2).shape
         axis = axis_of(case)
         require(axis != 0, "axis cannot be the batch dimension")
@@ -42,7 +37,6 @@ class TensorScatter(Operator):
         )
         if "write_indices" in case.inputs:
             require_shape(case, "write_indices", shape[:1], "one for each sample")
-        return shape
 
     def index_range(self, case: Case) -> IndexRange | None:
         if "write_indices" not in case.inputs or case.attribute("mode") == "circular":

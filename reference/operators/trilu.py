@@ -1,16 +1,10 @@
 """Trilu: keep one triangle of each matrix."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from ..definition import Leeway, Operator, Shape, require_shape, tensor_of_rank
+from ..case import Case
+from ..definition import Leeway, Operator, require_shape, tensor_of_rank
 from ..dtypes import family
-
-if TYPE_CHECKING:
-    from ..case import Case
 
 
 class Trilu(Operator):
@@ -21,10 +15,10 @@ class Trilu(Operator):
     )
     silence = "ONNX does not say what zero is for a string; opconform expects the empty one."
 
-    def output_shape(self, case: Case) -> Shape:
+    def check(self, case: Case) -> None:
         if "k" in case.inputs:
             require_shape(case, "k", (), "a scalar")
-        return tensor_of_rank(case, "input", 2).shape
+        tensor_of_rank(case, "input", 2)
 
     def compute(self, case: Case) -> np.ndarray:
         zero = np.array("" if case.dtype == "string" else 0, case.data.dtype)

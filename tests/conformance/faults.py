@@ -11,6 +11,7 @@ import numpy as np
 
 from opconform.reference.case import Case
 from opconform.reference.contract import check
+from opconform.reference.operators import operator_of
 from opconform.reference.oracle import expect
 
 
@@ -70,7 +71,7 @@ def short_rows(case, output):
 
 @executor
 def ignores_k(case, output):
-    return expect(Case(case.op, case.opset, {"input": case.data}, case.attributes)).output
+    return expect(Case.of(case.op, case.opset, {"input": case.data}, case.attributes)).output
 
 
 _calls = count()
@@ -79,7 +80,7 @@ _calls = count()
 @executor
 def races(case, output):
     """Stands in for a race: every third contended run loses all its updates."""
-    if case.operator.most_hits(case) > 1000 and next(_calls) % 3 == 2:
+    if operator_of(case).most_hits(case) > 1000 and next(_calls) % 3 == 2:
         return case.data.copy()
     return None
 

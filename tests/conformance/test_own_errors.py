@@ -19,7 +19,7 @@ from opconform.reference.case import Case
 from opconform.reference.schema import schema
 from opconform.reports.known import KnownFailures
 
-CASE = Case("Trilu", 14, {"input": np.ones((2, 2), np.float32)})
+CASE = Case.of("Trilu", 14, {"input": np.ones((2, 2), np.float32)})
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,4 @@
 from collections import Counter
-from math import prod
 
 import numpy as np
 import pytest
@@ -48,14 +47,14 @@ def test_valid_cases_fill_every_small_bin_whatever_the_seed(op, seed):
 def test_a_pushed_size_is_past_its_cliff(op, cliff, data):
     size = data.draw(st.sampled_from([*SUBJECTS[op].extents, "total"]))
     case = data.draw(cases(op, size=size, cliff=cliff))
-    largest = max(prod(case.operator.output_shape(case)), case.data.size)
+    largest = max(expect(case).output.size, case.data.size)
     assert (largest if size == "total" else features.measure(case)[size]) > cliff
 
 
 def is_trivial(case):
     values = np.concatenate([case.inputs[name].ravel() for name in SUBJECTS[case.op].value_inputs])
     alike = not differences(values, np.roll(values, 1)).size
-    return alike or not prod(case.operator.output_shape(case))
+    return alike or not expect(case).output.size
 
 
 @each_operator

@@ -31,7 +31,7 @@ def trilu():
     """Make the (model, feeds) of a Trilu case on a square matrix of ones."""
 
     def trilu(size=2):
-        case = Case("Trilu", 14, {"input": np.ones((size, size), np.float32)})
+        case = Case.of("Trilu", 14, {"input": np.ones((size, size), np.float32)})
         return case.model().SerializeToString(), case.feeds()
 
     return trilu

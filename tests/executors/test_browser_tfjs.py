@@ -18,7 +18,7 @@ def scatter(pytestconfig):
                 "indices": np.array([index]),
                 "updates": np.array([5], np.float32),
             }
-            case = Case("ScatterND", 16, inputs, {"reduction": reduction})
+            case = Case.of("ScatterND", 16, inputs, {"reduction": reduction})
             return runner.run(case.model().SerializeToString(), case.feeds())[0]
 
         yield scatter

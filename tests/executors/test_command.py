@@ -22,7 +22,9 @@ def program(output, then="sys.stdin.buffer.read()"):
 
 def test_the_c_example_computes_trilu(c_example):
     matrices = np.arange(24, dtype=np.int16).reshape(2, 3, 4)
-    case = Case("Trilu", 14, {"input": matrices, "k": np.array(-1)}, {"upper": 0}, frozenset({"k"}))
+    case = Case.of(
+        "Trilu", 14, {"input": matrices, "k": np.array(-1)}, {"upper": 0}, frozenset({"k"})
+    )
     with open_runner(c_example, {}) as runner:
         assert (runner.description.name, runner.description.version) == ("trilu-in-c", "1.0")
         (reply,) = runner.run(case.model().SerializeToString(), case.feeds())

@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from opconform.conformance.commands import doctor
+from opconform.conformance.cli.commands import doctor
 from opconform.executors.loading import BUILT_IN
 from opconform.executors.runner import open_runner
 from opconform.reference.case import Case
@@ -28,7 +28,7 @@ print(run(onnx.load("model.onnx"), dict(np.load("feeds.npz")))[0].tolist())
 def scatter(dtype, opset=16, **attributes):
     data, updates = np.arange(6).reshape(3, 2).astype(dtype), np.array([[7, 8]]).astype(dtype)
     inputs = {"data": data, "indices": np.array([[1]]), "updates": updates}
-    return Case("ScatterND", opset, inputs, attributes)
+    return Case.of("ScatterND", opset, inputs, attributes)
 
 
 def ask(runner, case):

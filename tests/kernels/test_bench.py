@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opconform.conformance.commands import bench
+from opconform.conformance.cli.commands import bench
 from opconform.kernels.bench_cases import BenchCase, Indices, read_bench
 from opconform.kernels.package import BUILT_IN, package_folders
 from opconform.reference.contract import check

@@ -12,7 +12,7 @@ from opconform.reference.case import Case
 def scatter(dtype="float32"):
     data, updates = np.array([1, 2], dtype), np.array([5], dtype)
     inputs = {"data": data, "indices": np.array([[1]]), "updates": updates}
-    case = Case("ScatterND", 18, inputs, {"reduction": "add"})
+    case = Case.of("ScatterND", 18, inputs, {"reduction": "add"})
     return case.model(), case.feeds()
 
 
@@ -31,7 +31,7 @@ def test_other_dtypes_and_operators_are_unsupported(own_package):
     assert list(executor.describe().variants) == ["ScatterND"]
     with pytest.raises(Unsupported, match="float64"):
         executor.run(*scatter("float64"))
-    trilu = Case("Trilu", 14, {"input": np.eye(2, dtype=np.float32)}, {})
+    trilu = Case.of("Trilu", 14, {"input": np.eye(2, dtype=np.float32)}, {})
     with pytest.raises(Unsupported, match="no kernel package for Trilu"):
         executor.run(trilu.model(), trilu.feeds())
 

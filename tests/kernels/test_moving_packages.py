@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opconform.conformance.commands.bench import as_case
+from opconform.conformance.cli.commands.bench import as_case
 from opconform.kernels import InvalidCall, get_kernel
 from opconform.reference.oracle import expect
 

@@ -37,7 +37,7 @@ def cases(draw):
         "indices": np.repeat(picks[:, None], 1 if op == "ScatterND" else width, axis=1),
         "updates": rng.choice([-1, 1], (picks.size, width)).astype(dtype),
     }
-    return Case(op, 29, inputs, {"reduction": reduction})
+    return Case.of(op, 29, inputs, {"reduction": reduction})
 
 
 def bind_on_device(kernel, case, **options):

@@ -5,15 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opconform.conformance.strategies import cases, invalid_cases
-from opconform.reference.case import Case, InvalidCase
+from opconform.reference.case import Case
 from opconform.reference.contract import check, lowest_opset
 from opconform.reference.dtypes import differences
-from opconform.reference.operators import OPERATORS
+from opconform.reference.operators import OPERATORS, operator_of
 from opconform.reference.oracle import expect, run_reference
-from opconform.reference.schema import schema
+from opconform.reference.schema import InvalidCase, schema
 
 each_operator = pytest.mark.parametrize("op", OPERATORS)
-GOOD = Case(
+GOOD = Case.of(
     "ScatterND",
     18,
     {"data": np.zeros((3, 2), "f"), "indices": np.array([[1]]), "updates": np.ones((1, 2), "f")},
@@ -23,11 +23,11 @@ GOOD = Case(
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        (GOOD.with_attributes(reduction="sum"), "'sum'; allowed: none, add, mul, max, min, mean"),
-        (GOOD.with_attributes(axis=0), "no attribute 'axis'; it has: reduction"),
+        (GOOD.with_attributes(reduction="sum"), "'sum' (one of none, add, mul, max, min, mean"),
+        (GOOD.with_attributes(axis=0), "unknown attribute 'axis' (one of reduction)"),
         (GOOD.with_attributes(reduction=1), "reduction must be of type str"),
-        (GOOD.with_inputs(more=np.zeros(1)), "takes 3 inputs (data, indices, updates), not 4"),
-        (GOOD.replace(outputs=2), "has 1 output, not 2"),
+        (GOOD.with_inputs(more=np.zeros(1)), "has 3 inputs (data, indices, updates), not 4"),
+        (GOOD.replace(outputs=2), "has 1 output (output), not 2"),
         (GOOD.with_attributes(reduction="max").replace(opset=16), "max needs opset 18, not 16"),
         (GOOD.replace(opset=10), "does not exist at opset 10"),
         (GOOD.with_inputs(indices=np.zeros((1, 3), int)), "length 3 exceed data's rank 2"),
@@ -79,9 +79,10 @@ def test_the_vectorised_oracle_equals_onnx_reference(op, data):
     case = data.draw(cases(op))
     expected = expect(case).output
     with np.errstate(all="ignore"):
-        computed = case.operator.compute(case)
+        computed = operator_of(case).compute(case)
     assert (computed.shape, computed.dtype) == (expected.shape, expected.dtype)
-    assert expected.shape == case.operator.output_shape(case)
+    declared = case.model().graph.output[0].type.tensor_type.shape
+    assert expected.shape == tuple(dim.dim_value for dim in declared.dim)
     places = differences(expected, computed)
     reduction = case.attributes.get("reduction")
     if reduction == "mean":  # onnx.reference starts over where a float sum overflows
@@ -95,12 +96,12 @@ def test_the_vectorised_oracle_equals_onnx_reference(op, data):
 
 @pytest.mark.parametrize(("k", "kept"), [(-(2**63), 6), (2**63 - 1, 0)])
 def test_the_oracle_takes_any_int64_diagonal(k, kept):
-    case = Case("Trilu", 14, {"input": np.ones((2, 3), "f"), "k": np.array(k)})
+    case = Case.of("Trilu", 14, {"input": np.ones((2, 3), "f"), "k": np.array(k)})
     assert expect(case).output.sum() == kept
 
 
 def test_nan_spreads_under_max_where_onnx_reference_drops_it():
     inputs = {"data": np.ones(1, "f"), "indices": np.array([0]), "updates": np.full(1, np.nan, "f")}
-    case = Case("ScatterElements", 18, inputs, {"reduction": "max"})
+    case = Case.of("ScatterElements", 18, inputs, {"reduction": "max"})
     assert run_reference(case) == [1]
     assert np.isnan(expect(case).output).all()

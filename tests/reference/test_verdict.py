@@ -22,7 +22,7 @@ def scatter(dtype, reduction, first, *updates):
         "indices": np.zeros((len(updates), 1), np.int64),
         "updates": np.array(updates).astype(DTYPES[dtype]),
     }
-    return Case("ScatterND", 29, inputs, {"reduction": reduction})
+    return Case.of("ScatterND", 29, inputs, {"reduction": reduction})
 
 
 def outcome(case, value, untouched=-0.0):
@@ -90,7 +90,7 @@ def test_shape_and_dtype_are_exact():
 
 
 def test_a_zeroed_float_may_have_either_sign_but_a_kept_one_may_not():
-    case = Case("Trilu", 14, {"input": np.zeros((2, 2), "f")})
+    case = Case.of("Trilu", 14, {"input": np.zeros((2, 2), "f")})
     assert judge(case, case.data, np.array([[0, 0], [-0.0, 0]], "f")).outcome == "passed"
     assert judge(case, case.data, np.array([[0, -0.0], [0, 0]], "f")).outcome == "failed"
 

@@ -27,7 +27,7 @@ class Build:
             "indices": np.array(indices, np.int64),
             "updates": np.array(updates, dtype),
         }
-        return Case("ScatterND", 18, inputs, attributes)
+        return Case.of("ScatterND", 18, inputs, attributes)
 
     @staticmethod
     def evidence(case=None, got=(127, 0), **more):
@@ -90,7 +90,7 @@ def command(capsys):
     """Run a subcommand's module, and return its exit status and what it printed."""
 
     def run(name, *arguments):
-        module = importlib.import_module(f"opconform.conformance.commands.{name}")
+        module = importlib.import_module(f"opconform.conformance.cli.commands.{name}")
         parser = argparse.ArgumentParser()
         module.configure(parser)
         return module.main(parser.parse_args(map(str, arguments))), capsys.readouterr().out

@@ -39,7 +39,7 @@ def test_a_failure_needs_no_second_look(build):
     npst.arrays(np.int64, npst.array_shapes(min_dims=0, max_dims=4, max_side=2) | st.just((3, 5)))
 )
 def test_a_small_tensor_is_printed_as_its_literal(array):
-    lines = case_lines(view_of(Evidence([Case("Trilu", 14, {"input": array})])))
+    lines = case_lines(view_of(Evidence([Case.of("Trilu", 14, {"input": array})])))
     assert ast.literal_eval("".join(line[9:] for line in lines)) == array.tolist()
 
 
@@ -56,7 +56,7 @@ def test_one_wrong_element_shows_in_a_view_of_bounded_size(data, shape):
     at = tuple(data.draw(st.integers(0, side - 1)) for side in shape)
     got = expected.copy()
     got[at] = 77
-    view = view_of(Evidence([Case("Trilu", 14, {"input": expected})], expected, got, got != 0))
+    view = view_of(Evidence([Case.of("Trilu", 14, {"input": expected})], expected, got, got != 0))
     assert [view.got.cells[place] for place in view.got.wrong] == ["77"]
     assert len(view.model_dump_json()) < 12_000
     lines = case_lines(view)

@@ -11,8 +11,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ...reports import files, pages, store
-    from ...reports.comparison import Comparison
+    from ....reports import files, pages, store
+    from ....reports.comparison import Comparison
 
     paths = [args.first, *args.others]
     comparison = Comparison(paths, [store.read_report(path) for path in paths])

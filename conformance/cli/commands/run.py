@@ -5,12 +5,12 @@ import difflib
 import os
 from typing import TYPE_CHECKING
 
-from ..options import add_run_options
+from ...options import add_run_options
 
 if TYPE_CHECKING:
     import pytest
 
-_PACKAGE = __name__.rsplit(".", 2)[0]
+_PACKAGE = __name__.rsplit(".", 3)[0]
 _SUITE = f"{_PACKAGE}.test_conformance"
 
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..options import DEFAULT_REPORT
+from ...options import DEFAULT_REPORT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,8 +17,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ...reports import files, store
-    from ...reports.known import known_text
+    from ....reports import files, store
+    from ....reports.known import known_text
 
     report = store.read_report(args.report)
     text = known_text(report)

@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ...executors.loading import executor_names
+    from ....executors.loading import executor_names
 
     packages = ", ".join(f"{name} {version(name)}" for name in ("opconform", "onnx", "numpy"))
     print(f"{packages}, Python {platform.python_version()}, {platform.platform()}")
@@ -35,8 +35,8 @@ def main(args: argparse.Namespace) -> int:
 def _show_adapters() -> None:
     import wgpu
 
-    from ...kernels.adapters import OPTIONAL_FEATURES, adapter_name, find_adapter
-    from ...kernels.errors import DeviceError
+    from ....kernels.adapters import OPTIONAL_FEATURES, adapter_name, find_adapter
+    from ....kernels.errors import DeviceError
 
     try:
         default = adapter_name(find_adapter())
@@ -59,7 +59,7 @@ def _show_adapters() -> None:
 
 def _try_executor(spec: str) -> bool:
     """Start it for real: being installed does not mean that it finds its device."""
-    from ...executors.runner import StartError, open_runner
+    from ....executors.runner import StartError, open_runner
 
     try:
         with open_runner(spec, {}) as runner:

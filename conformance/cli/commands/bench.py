@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import numpy as np
 
-    from ...kernels import Kernel
-    from ...kernels.bench import Bench, Check
-    from ...kernels.bench_cases import BenchCase
-    from ...kernels.package import Package
-    from ...reference.case import Case
+    from ....kernels import Kernel
+    from ....kernels.bench import Bench, Check
+    from ....kernels.bench_cases import BenchCase
+    from ....kernels.package import Package
+    from ....reference.case import Case
 
 _ROW = "{:<18} {:<28} {:>10} {:>8} {:>10}"
 
@@ -60,9 +60,9 @@ def _tunable(text: str) -> tuple[str, list[int]]:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ...kernels import Device, Kernel
-    from ...kernels.bench import Bench
-    from ...reports.files import write_atomically
+    from ....kernels import Device, Kernel
+    from ....kernels.bench import Bench
+    from ....reports.files import write_atomically
 
     chosen = _choose(args)
     named = {name.strip() for name in args.features.split(",")} - {"", "none"}
@@ -89,8 +89,8 @@ def main(args: argparse.Namespace) -> int:
 
 def _choose(args: argparse.Namespace) -> list[tuple[Package, list[BenchCase]]]:
     """The packages with their cases that pass the filters."""
-    from ...kernels.bench_cases import read_bench
-    from ...kernels.package import Package, package_folders
+    from ....kernels.bench_cases import read_bench
+    from ....kernels.package import Package, package_folders
 
     packages = {p.manifest.name: p for p in map(Package, package_folders(args.packages))}
     if unknown := [op for op in args.op or () if op not in packages]:
@@ -126,23 +126,25 @@ def _settings(package: Package, tune: list[tuple[str, list[int]]]) -> list[dict[
 
 def as_case(op: str, inputs: dict[str, np.ndarray], attributes: dict[str, int | str]) -> Case:
     """The call as an ONNX node, at the first opset that allows it."""
-    from ...reference.case import Case
-    from ...reference.contract import lowest_opset
-    from ...reference.operators import OPERATORS
-    from ...reference.schema import schema
+    from ....reference.case import Case
+    from ....reference.contract import lowest_opset
+    from ....reference.operators import OPERATORS
+    from ....reference.schema import schema
 
     if op not in OPERATORS:
         raise ValueError(f"results of {op} cannot be checked; known: {', '.join(OPERATORS)}")
     ordered = {
-        entry.name: inputs[entry.name] for entry in schema(op).inputs if entry.name in inputs
+        entry.name: inputs[entry.name]
+        for entry in schema(op).inputs.formals
+        if entry.name in inputs
     }
-    return lowest_opset(Case(op, OPERATORS[op].versions[-1], ordered, attributes))
+    return lowest_opset(Case.of(op, OPERATORS[op].versions[-1], ordered, attributes))
 
 
 def checker(case: Case) -> Check:
     """Judge outputs as the suite does. An advisory counts as wrong."""
-    from ...reference.oracle import expect
-    from ...reference.verdict import judge
+    from ....reference.oracle import expect
+    from ....reference.verdict import judge
 
     expected = cache(lambda: expect(case).output)  # not worked out for a case that is refused
     return lambda output: judge(case, expected(), output).summary or None
@@ -155,8 +157,8 @@ def _rows(
     args: argparse.Namespace,
 ) -> Iterator[dict[str, Any]]:
     """One result for each setting of the tunables and each chosen variant."""
-    from ...kernels import InvalidCall, UnsupportedCall
-    from ...kernels.bench import WrongResult, wall_ms
+    from ....kernels import InvalidCall, UnsupportedCall
+    from ....kernels.bench import WrongResult, wall_ms
 
     inputs = case.draw()
     check = checker(as_case(kernels[0][1].manifest.name, inputs, case.attributes))

@@ -11,7 +11,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ...kernels.package import package_folders, refresh_digests
+    from ....kernels.package import package_folders, refresh_digests
 
     folders = package_folders(args.packages)
     stale = [folder for folder in folders if refresh_digests(folder, write=not args.check)]

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..options import add_filters
+from ...options import add_filters
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,10 +20,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ...reference.dtypes import DTYPES
-    from ..corpus import export
-    from ..operators import SUBJECTS
-    from ..options import chosen
+    from ....reference.dtypes import DTYPES
+    from ...corpus import export
+    from ...operators import SUBJECTS
+    from ...options import chosen
 
     ops, dtypes = chosen("--op", args.op, SUBJECTS), chosen("--dtype", args.dtype, DTYPES)
     index = export(args.folder, ops, dtypes, args.seed, 2**args.largest)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..options import DEFAULT_REPORT
+from ...options import DEFAULT_REPORT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ...reports.merging import merge_reports
-    from ...reports.terminal import summary_text
+    from ....reports.merging import merge_reports
+    from ....reports.terminal import summary_text
 
     report = merge_reports(args.shards, args.report)
     print(summary_text(report, args.report))

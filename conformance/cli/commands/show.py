@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..options import DEFAULT_REPORT
+from ...options import DEFAULT_REPORT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ...reports import store, terminal, wording
-    from ...reports.model import is_id
+    from ....reports import store, terminal, wording
+    from ....reports.model import is_id
 
     path, part = args.path or DEFAULT_REPORT, args.id
     if part is None and not path.exists() and is_id(str(path)) and DEFAULT_REPORT.is_dir():

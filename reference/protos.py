@@ -1,0 +1,122 @@
+"""A case's graph to and from ONNX's protobuf messages."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper, shape_inference
+
+from .schema import Attribute, InvalidCase, attribute_proto, attribute_value, schema
+
+Tensors = Mapping[str, np.ndarray]
+_DOMAINS = ("", "ai.onnx")
+# Before IR version 4, an initializer had to be a graph input as well.
+_FIRST_IR_WITH_CONSTANTS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    op: str
+    inputs: tuple[str, ...]  # tensor names, with "" for an absent one
+    outputs: tuple[str, ...]
+    attributes: Mapping[str, Attribute]
+
+
+def make_model(
+    nodes: Sequence[Node],
+    opset: int,
+    outputs: Sequence[str],
+    feed_sets: Sequence[Tensors],
+    constants: Tensors,
+    *,
+    strict: bool,
+) -> ModelProto:
+    """ONNX's inference gives the outputs their types and shapes."""
+    # Filled in place: onnx.helper's copies would cost more than running a small case.
+    model = ModelProto(ir_version=_ir_version(opset), producer_name="opconform")
+    model.opset_import.add(domain="", version=opset)
+    graph = model.graph
+    graph.name = nodes[-1].op
+    for node in nodes:
+        attributes = [attribute_proto(*each) for each in node.attributes.items()]
+        graph.node.add(
+            op_type=node.op, input=node.inputs, output=node.outputs, attribute=attributes
+        )
+    for name, tensor in constants.items():
+        graph.initializer.append(numpy_helper.from_array(tensor, name))
+    for name, tensor in feed_sets[0].items():
+        shape = _common_shape([feeds[name].shape for feeds in feed_sets])
+        _declare(graph.input.add(name=name), tensor.dtype, shape)
+    for name in outputs:
+        graph.output.add(name=name)
+    try:
+        model = shape_inference.infer_shapes(model, strict_mode=True)
+    except shape_inference.InferenceError as error:
+        if strict:
+            raise InvalidCase(str(error).rpartition("InferenceError] ")[2].strip()) from None
+    for output in model.graph.output:
+        if output.type.tensor_type.elem_type:
+            output.type.tensor_type.shape.SetInParent()  # some older rules give a scalar no shape
+        else:  # the output of an invalid node has no type, but a model must declare one
+            like = {**feed_sets[0], **constants}[next(filter(None, nodes[0].inputs))]
+            _declare(output, like.dtype, [None] * like.ndim)
+    return model
+
+
+def read_model(
+    model: ModelProto, feed_sets: Sequence[Tensors]
+) -> tuple[tuple[Node, ...], int, tuple[str, ...], Tensors]:
+    """Return the nodes, the opset, the outputs and the constants of a graph that can be run."""
+    opsets = [entry.version for entry in model.opset_import if entry.domain in _DOMAINS]
+    if not opsets:
+        raise InvalidCase("the model imports no ONNX opset")
+    nodes, fed = tuple(map(_node, model.graph.node)), set(feed_sets[0])
+    if any(feeds.keys() != fed for feeds in feed_sets):
+        raise InvalidCase("the sets of feeds differ in their names")
+    constants = {
+        tensor.name: numpy_helper.to_array(tensor)
+        for tensor in model.graph.initializer
+        if tensor.name not in fed and not tensor.external_data
+    }
+    made: set[str] = set()
+    for node in nodes:
+        for position, name in enumerate(node.inputs):
+            if name and name not in fed and name not in constants and name not in made:
+                raise InvalidCase(f"input {position} ({name!r}) is neither fed nor in the model")
+        made.update(node.outputs)
+    outputs = tuple(output.name for output in model.graph.output)
+    if not outputs or not made.issuperset(outputs):
+        raise InvalidCase("the model must have outputs, each made by a node")
+    return nodes, opsets[0], outputs, constants
+
+
+def _node(node: NodeProto) -> Node:
+    if node.domain not in _DOMAINS:
+        raise InvalidCase(f"{node.op_type} is of domain {node.domain!r}, not of ONNX's own")
+    schema(node.op_type)
+    if not any(node.input):
+        raise InvalidCase(f"the {node.op_type} node has no inputs")
+    attributes = {attribute.name: attribute_value(attribute) for attribute in node.attribute}
+    return Node(node.op_type, tuple(node.input), tuple(node.output), attributes)
+
+
+def _common_shape(shapes: Sequence[tuple[int, ...]]) -> Sequence[int | None]:
+    """A dimension in which the sets of feeds differ is left open."""
+    if len(shapes) == 1:
+        return shapes[0]
+    return [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes, strict=True)]
+
+
+def _declare(info: ValueInfoProto, dtype: np.dtype, shape: Sequence[int | None]) -> None:
+    tensor = info.type.tensor_type
+    tensor.elem_type = helper.np_dtype_to_tensor_dtype(dtype)
+    tensor.shape.SetInParent()  # a scalar has a shape too
+    for size in shape:
+        tensor.shape.dim.add(dim_value=size)
+
+
+@cache
+def _ir_version(opset: int) -> int:
+    lowest = helper.find_min_ir_version_for([helper.make_opsetid("", opset)], ignore_unknown=True)
+    return max(lowest, _FIRST_IR_WITH_CONSTANTS)
