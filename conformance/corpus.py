@@ -32,7 +32,7 @@ def export(
         plan = Plan(SUBJECTS[op], EFFORTS["default"], dtypes)
         for number, probe in enumerate(_fill(plan, seed, largest, left_out)):
             name = f"test_{op.lower()}_{probe.case.dtype}_{number:04}"
-            for path, content in case_files(probe.case, probe.expectation.output).items():
+            for path, content in case_files(probe.case, (probe.expectation.output,)).items():
                 (folder / name / path).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name / path).write_bytes(content)
             cases[name] = probe.features

@@ -144,8 +144,8 @@ def _evidence(found: Reproduction) -> Evidence:
         judged, allowed = everywhere.wrong, everywhere.allowed
     return Evidence(
         cases=[*found.predecessors, case],
-        expected=expected,
-        got=found.attempt.reply.output,
+        expected=() if expected is None else (expected,),
+        got=found.attempt.reply.outputs,
         wrong=verdict.wrong,
         repeats=4 * RERUNS if race else 1,
         allowed=allowed,

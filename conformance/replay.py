@@ -102,8 +102,8 @@ def _replay(item: _Item, sender: Sender) -> str:
         return outcome
     variant = f", variant {attempt.reply.variant}" * bool(attempt.reply.variant)
     print(f"{outcome} on {title}{variant}: {name}" + f" (in run {runs})" * (runs > 1))
-    expected = None if probe.problem else probe.expectation.output
-    verdict, got = attempt.verdict, attempt.reply.output
+    expected = () if probe.problem else (probe.expectation.output,)
+    verdict, got = attempt.verdict, attempt.reply.outputs
     view = view_of(Evidence([probe.sent], expected, got, verdict.wrong, allowed=verdict.allowed))
     for line in (verdict.summary, *wording.case_lines(view)):
         print(f"  {wording.printable(line)}")

@@ -53,7 +53,8 @@ def cases_in(path: Path) -> Iterator[Probe]:
 def bundle_probes(bundle: Bundle, source: Path) -> list[Probe]:
     """A bundle's cases in order. Only plain test data can disagree with the oracle."""
     if bundle.record is None:
-        pairs = zip(bundle.cases, bundle.expected, strict=True)
+        firsts = [outputs[0] if outputs else None for outputs in bundle.expected]
+        pairs = zip(bundle.cases, firsts, strict=True)
         return [probe_of(case, {"source": str(source)}, stored=stored) for case, stored in pairs]
     *before, last = bundle.cases
     features = bundle.record.finding.features

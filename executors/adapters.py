@@ -110,7 +110,9 @@ class RuntimeExecutor(Executor):
         runtime, cls = self._runtime, type(self._runtime)
         source = Path(inspect.getfile(cls)).read_text(encoding="utf-8")
         arguments = ", ".join(f"{key}={value!r}" for key, value in self._options.items())
-        standalone = f"{source}\n\nrun = {cls.__name__}({arguments}).run\n"
+        standalone = f"{source}\n\nruntime = {cls.__name__}({arguments})\nrun = runtime.run\n"
+        if hasattr(runtime, "prepare"):
+            standalone += "prepare = runtime.prepare\n"
         return Description(
             self._name, runtime.version, runtime.device, {}, standalone, _limits(runtime)
         )

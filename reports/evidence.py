@@ -1,27 +1,34 @@
 """The tensors behind a finding, and the bounded picture of them that a report keeps."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from ..reference.case import Case
 from ..reference.dtypes import dtype_name
+from ..reference.protos import Node
+from ..reference.schema import Attribute
 from .model import Difference, TensorView, View
+from .wording import one_line
 
 # An axis this short is shown whole; a longer one gets a window of so many columns or rows.
 WHOLE, COLUMNS, ROWS = 16, 6, 5
 MAX_DIFFERENCES = 5
 PICTURE_ROWS, PICTURE_COLUMNS = 48, 96
+MAX_TENSORS, MAX_NODES = 24, 24
+# Every output of the first set of feeds, then of the next.
+Outputs = tuple[np.ndarray, ...]
 
 
 @dataclass(frozen=True)
 class Evidence:
     # The failing case last, after any that must run before it.
     cases: list[Case]
-    expected: np.ndarray | None = None
-    got: np.ndarray | None = None
+    expected: Outputs = ()
+    got: Outputs = ()
     wrong: np.ndarray | None = None
     # How often to rerun, for a race.
     repeats: int = 1
@@ -31,11 +38,21 @@ class Evidence:
     judged: np.ndarray | None = None
     # Whether a clean refusal is right too, though there is an expected output.
     may_refuse: bool = False
+    # The position of the output that `wrong`, `allowed` and `judged` refer to.
+    at: int = 0
+
+    @property
+    def expected_at(self) -> np.ndarray | None:
+        return self.expected[self.at] if self.expected else None
+
+    @property
+    def got_at(self) -> np.ndarray | None:
+        return self.got[self.at] if self.got else None
 
 
 def view_of(evidence: Evidence) -> View:
     """Describe the failing case in text, with windows around its first wrong element."""
-    case, expected, got = evidence.cases[-1], evidence.expected, evidence.got
+    case, expected, got = evidence.cases[-1], evidence.expected_at, evidence.got_at
     wrong = None if evidence.wrong is None else np.asarray(evidence.wrong)
     if wrong is not None and not (got is not None and got.shape == wrong.shape and wrong.any()):
         wrong = None
@@ -46,14 +63,20 @@ def view_of(evidence: Evidence) -> View:
         return _window(name, array, _index(wrong.argmax(), wrong), wrong if marked else None)
 
     view = View(
-        attributes={name: str(value) for name, value in case.attributes.items()},
-        inputs=[window(name, array) for name, array in case.inputs.items()],
+        output=_output_name(case, evidence.at) if evidence.expected or evidence.got else "",
         expected=None if expected is None else window("expected", expected, marked=True),
         got=None if got is None else window("got", got, marked=True),
-        size=sum(array.size for each in evidence.cases for array in each.inputs.values()),
+        size=sum(each.size for each in evidence.cases),
     )
-    for tensor in view.inputs:
-        tensor.constant = tensor.name in case.constants
+    if len(case.nodes) == 1:
+        view.attributes = {name: _attribute_text(value) for name, value in case.attributes.items()}
+    else:
+        view.nodes = [_node_text(node) for node in case.nodes[:MAX_NODES]]
+        if len(case.nodes) > MAX_NODES:
+            view.nodes[-1] = f"… and {len(case.nodes) - MAX_NODES + 1:,} more nodes"
+    for name, array, is_constant in islice(_inputs(case), MAX_TENSORS):
+        view.inputs.append(window(name, array))
+        view.inputs[-1].constant = is_constant
     if wrong is not None and view.got:
         differences = _differences(evidence, wrong)
         if not view.got.is_whole:
@@ -61,6 +84,43 @@ def view_of(evidence: Evidence) -> View:
         if not view.got.is_whole or any(" to " in each.expected for each in differences):
             view.differences = differences
     return view
+
+
+def _inputs(case: Case) -> Iterator[tuple[str, np.ndarray, bool]]:
+    """Each input tensor in the order of its use: its name, and whether it is a constant."""
+    used = dict.fromkeys(name for node in case.nodes for name in node.inputs)
+    for number, feeds in enumerate(case.feed_sets, 1):
+        for name in used:
+            if name in feeds:
+                label = f"{name} (run {number})" if len(case.feed_sets) > 1 else name
+                yield label, feeds[name], False
+            elif name in case.constants and number == 1:
+                yield name, case.constants[name], True
+
+
+def _output_name(case: Case, at: int) -> str:
+    """Such as "output 'b' of run 2". Empty where the case has only one."""
+    number, place = divmod(at, len(case.outputs))
+    parts = []
+    if len(case.outputs) > 1:
+        parts.append(f"output {case.outputs[place]!r}")
+    if len(case.feed_sets) > 1:
+        parts.append(f"run {number + 1}")
+    return " of ".join(parts)
+
+
+def _node_text(node: Node) -> str:
+    attributes = [f"{name}={_attribute_text(value)}" for name, value in node.attributes.items()]
+    arguments = [*(name or '""' for name in node.inputs), *attributes]
+    return one_line(f"{', '.join(node.outputs)} = {node.op}({', '.join(arguments)})")
+
+
+def _attribute_text(value: Attribute) -> str:
+    if not isinstance(value, tuple | np.ndarray):
+        return str(value)
+    items = value if isinstance(value, tuple) else value.flat[: WHOLE + 1]
+    text = f"[{','.join(map(_text, items[:WHOLE]))}{',…' if len(items) > WHOLE else ''}]"
+    return text if isinstance(value, tuple) else f"{dtype_name(value.dtype)}({text})"
 
 
 def _text(value: object) -> str:
@@ -101,7 +161,7 @@ def _window(
 
 
 def _differences(evidence: Evidence, wrong: np.ndarray) -> list[Difference]:
-    expected, got = evidence.expected, evidence.got
+    expected, got = evidence.expected_at, evidence.got_at
     if expected is None or got is None or expected.shape != got.shape:
         return []
     differences = []
@@ -122,7 +182,7 @@ def _picture(wrong: np.ndarray) -> tuple[list[str], str]:
     matrix = np.atleast_2d(wrong.squeeze())
     matrix = matrix.reshape(-1, matrix.shape[-1])
     height, width = matrix.shape
-    tall, wide = -(-height // PICTURE_ROWS), -(-width // PICTURE_COLUMNS)
+    tall, wide = math.ceil(height / PICTURE_ROWS), math.ceil(width / PICTURE_COLUMNS)
     blocks = np.logical_or.reduceat(matrix, np.arange(0, width, wide), axis=1)
     blocks = np.logical_or.reduceat(blocks, np.arange(0, height, tall), axis=0)
     caption = f"The output as {height:,} by {width:,} elements; a block is {tall:,} by {wide:,}."

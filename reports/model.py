@@ -273,7 +273,8 @@ class Run(BaseModel):
     name: Text = ""
     version: Text = ""
     device: Text = ""
-    # Source that defines `run(model, feeds)` without opconform. Only repro.py needs it.
+    # Source that defines `run(model, feeds)` without opconform, and may define `prepare(model)`,
+    # which returns `run(feeds)`. Only repro.py needs it.
     standalone: str = Field(default="", exclude=True)
     seed: int = 0
     effort: str = "default"

@@ -9,6 +9,7 @@ import pytest
 
 from opconform.reference.case import Case
 from opconform.reference.oracle import expect
+from opconform.reference.protos import Node
 from opconform.reference.verdict import judge
 from opconform.reports.bundle import bundle_files
 from opconform.reports.evidence import Evidence, view_of
@@ -35,7 +36,20 @@ class Build:
         expected = expect(case).output
         got = np.array(got, expected.dtype)
         verdict = judge(case, expected, got)
-        return Evidence([case], expected, got, verdict.wrong, allowed=verdict.allowed, **more)
+        return Evidence([case], (expected,), (got,), verdict.wrong, allowed=verdict.allowed, **more)
+
+    @staticmethod
+    def graph_evidence():
+        """Two nodes and two outputs, run twice. An element of the first run lingers."""
+        nodes = (
+            Node("Split", ("x", "sizes"), ("a", "b"), {"axis": 0}),
+            Node("Transpose", ("b",), ("c",), {"perm": (0,)}),
+        )
+        feed_sets = ({"x": np.int8([1, 2, 3])}, {"x": np.int8([4, 5, 6])})
+        case = Case(nodes, 18, ("a", "c"), feed_sets, {"sizes": np.int64([1, 2])})
+        expected = tuple(map(np.int8, ([1], [2, 3], [4], [5, 6])))
+        got = (*expected[:3], np.int8([5, 3]))
+        return Evidence([case], expected, got, np.array([False, True]), at=3)
 
     @staticmethod
     def finding(id="wrap", evidence=None, **changes):

@@ -1,5 +1,6 @@
 """A bundle holds its case exactly, and repro.py fails for as long as the fault is there."""
 
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -75,7 +76,7 @@ def test_repro_judges(build, written, body, status, message):
 )
 def test_repro_outlives_the_runtime(build, written, body, status):
     case = build.case(reduction="add")
-    bundle = written(Evidence([case], np.int8([-128, 0])), body, kind="crash")
+    bundle = written(Evidence([case], (np.int8([-128, 0]),)), body, kind="crash")
     assert run_script(bundle)[0] == status
     assert "opconform" not in (bundle / "repro.py").read_text()
 
@@ -109,6 +110,86 @@ def test_a_sequence_runs_and_reads_in_order(build, written, tmp_path):
     assert check(bundle)[0] == 1
     assert [case.data[0] for case in read_bundle(bundle).cases] == [1, 3, 127]
     assert find_bundles(tmp_path) == [bundle]
+    # onnx_test_runner would take any other folder for a data set, and any other model for a test.
+    assert [path.name for path in bundle.iterdir() if path.is_dir()] == ["test_data_set_0"]
+    assert list(bundle.rglob("*.onnx")) == [bundle / "model.onnx"]
+
+
+SESSION = """
+import numpy as np
+def prepare(model):
+    earlier = []
+    def run(feeds):
+        a, c = np.split(feeds["x"].copy(), [1])
+        if earlier:
+            {}
+        earlier.append(c)
+        return [a, c]
+    return run
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "message"),
+    [
+        ("pass", 0, "did not show"),
+        ("c[1] = earlier[0][1]", 1, "at [1] expected 6, got 3"),
+        ("a = a[:0]", 1, "shape (0,)"),
+        ("earlier[0][:] = c", 1, "changed an earlier output"),
+    ],
+)
+def test_repro_runs_one_session_on_each_set_of_feeds(build, written, body, status, message):
+    result = check(written(build.graph_evidence(), run=build.run(standalone=SESSION.format(body))))
+    assert result[0] == status and message in result[1]
+
+
+def test_a_graph_survives_the_bundle_with_its_sets_of_feeds(build, written):
+    evidence = build.graph_evidence()
+    (case,) = evidence.cases
+    folder = written(replace(evidence, cases=[case, case]))
+    stored = read_bundle(folder)
+    assert [each.model() for each in stored.cases] == [case.model()] * 2
+    np.testing.assert_equal([each.feed_sets for each in stored.cases], [case.feed_sets] * 2)
+    np.testing.assert_equal(stored.expected, [(), evidence.expected])
+    (folder / "bundle.json").unlink()  # as plain test data, each set is a case
+    np.testing.assert_equal(
+        read_bundle(folder).expected, [evidence.expected[:2], evidence.expected[2:]]
+    )
+
+
+@pytest.mark.parametrize("name", ["output_00.pb", "ouput_0.pb", "output_1.pb"])
+def test_an_output_under_a_wrong_name_is_not_ignored(build, written, name):
+    data = written(build.evidence()) / "test_data_set_0"
+    (data / "output_0.pb").rename(data / name)
+    with pytest.raises(FileError, match=f"{name}: is none of the model's"):
+        read_bundle(data.parent)
+
+
+def test_an_unreadable_folder_is_found_and_named_among_its_siblings(build, tmp_path, monkeypatch):
+    names = ["damaged", "gutted", "locked", "whole"]
+    build.store(build.report(*map(build.finding, names)), tmp_path)
+    (tmp_path / "failures/damaged/model.onnx").write_bytes(b"\xff")
+    (tmp_path / "failures/gutted/model.onnx").unlink()
+
+    def locking(function):
+        """File modes would not stop root."""
+
+        def locked(path, **keywords):
+            if "failures/locked" in str(path):
+                raise PermissionError(13, "Permission denied", str(path))
+            return function(path, **keywords)
+
+        return locked
+
+    monkeypatch.setattr(os, "scandir", locking(os.scandir))
+    monkeypatch.setattr(os, "stat", locking(os.stat))
+    *bad, whole = find_bundles(tmp_path)
+    assert read_bundle(whole).record.finding.id == "whole"
+    for folder, cause in zip(
+        bad, ["damaged, or", "no such file", "Permission denied"], strict=True
+    ):
+        with pytest.raises(FileError, match=f"{folder.name}.*: .*{cause}"):
+            read_bundle(folder)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +230,7 @@ def test_every_dtype_survives_the_bundle(build, written, dtype):
     bundle = written(replace(evidence, cases=[case]), "return [data]", variant="rows")
     stored = read_bundle(bundle)
     assert stored.cases[0].model() == case.model()
-    assert stored.expected[0].tolist() == evidence.expected.tolist()
+    assert stored.expected[0][0].tolist() == evidence.expected[0].tolist()
     assert (stored.record.finding.variant, stored.record.run.executor) == ("rows", "acme.py:run")
     assert check(bundle)[0] == 1
     assert check(written(evidence, "return [data[[1, 1]]]"))[0] == 0
@@ -157,11 +238,11 @@ def test_every_dtype_survives_the_bundle(build, written, dtype):
 
 def test_plain_test_data_may_have_several_sets(build, tmp_path):
     for number in (0, 2, 10):
-        for name, content in case_files(build.case([number, 0]), None).items():
+        for name, content in case_files(build.case([number, 0]), ()).items():
             write_atomically(tmp_path / name.replace("set_0", f"set_{number}"), content)
     stored = read_bundle(tmp_path)
     assert [case.data[0] for case in stored.cases] == [0, 2, 10]
-    assert (stored.expected, stored.record) == ([None] * 3, None)
+    assert (stored.expected, stored.record) == ([()] * 3, None)
 
 
 def test_external_data_is_not_followed(build, written):

@@ -56,7 +56,9 @@ def test_one_wrong_element_shows_in_a_view_of_bounded_size(data, shape):
     at = tuple(data.draw(st.integers(0, side - 1)) for side in shape)
     got = expected.copy()
     got[at] = 77
-    view = view_of(Evidence([Case.of("Trilu", 14, {"input": expected})], expected, got, got != 0))
+    view = view_of(
+        Evidence([Case.of("Trilu", 14, {"input": expected})], (expected,), (got,), got != 0)
+    )
     assert [view.got.cells[place] for place in view.got.wrong] == ["77"]
     assert len(view.model_dump_json()) < 12_000
     lines = case_lines(view)
@@ -67,9 +69,30 @@ def test_one_wrong_element_shows_in_a_view_of_bounded_size(data, shape):
         assert view.differences[0].index == list(at)
 
 
+def test_a_graph_shows_its_nodes_and_names_the_wrong_output(build):
+    assert case_lines(view_of(build.graph_evidence())) == [
+        "graph     a, b = Split(x, sizes, axis=0)",
+        "          c = Transpose(b, perm=[0])",
+        "x (run 1) [1, 2, 3]",
+        "sizes     [1, 2]    (int64 [2], constant)",
+        "x (run 2) [4, 5, 6]",
+        "in        output 'c' of run 2",
+        "expected  [5, 6]",
+        "got       [5, 3]",
+        "              ^",
+    ]
+
+
+def test_list_and_tensor_attributes_are_shown_and_bounded():
+    attributes = {"value": np.float32([1.5]), "axes": tuple(range(1000))}
+    view = view_of(Evidence([Case.of("ConstantOfShape", 20, {"input": np.int64([1])}, attributes)]))
+    assert view.attributes["value"] == "float32([1.5])"
+    assert view.attributes["axes"] == f"[{','.join(map(str, range(16)))},…]"
+
+
 def test_another_shape_or_dtype_is_spelt_out(build):
     case = build.case()
-    lines = case_lines(view_of(Evidence([case], case.data, np.zeros((0, 2), np.int32))))
+    lines = case_lines(view_of(Evidence([case], (case.data,), (np.zeros((0, 2), np.int32),))))
     assert lines[-2:] == ["expected [127, 0]    (int8 [2])", "got      empty int32 [0, 2]"]
 
 
