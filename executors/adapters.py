@@ -1,6 +1,7 @@
 """The other shapes that a runtime comes in, each wrapped as an `Executor`."""
 
 import inspect
+import re
 import sys
 import unittest
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -108,7 +109,7 @@ class RuntimeExecutor(Executor):
 
     def describe(self) -> Description:
         runtime, cls = self._runtime, type(self._runtime)
-        source = Path(inspect.getfile(cls)).read_text(encoding="utf-8")
+        source = _with_siblings(Path(inspect.getfile(cls)))
         arguments = ", ".join(f"{key}={value!r}" for key, value in self._options.items())
         standalone = f"{source}\n\nruntime = {cls.__name__}({arguments})\nrun = runtime.run\n"
         if hasattr(runtime, "prepare"):
@@ -120,6 +121,15 @@ class RuntimeExecutor(Executor):
     def close(self) -> None:
         if hasattr(self._runtime, "close"):
             self._runtime.close()
+
+
+def _with_siblings(file: Path) -> str:
+    """A module's source, with each import of a module beside it replaced by that one's source."""
+    return re.sub(
+        r"(?m)^from \.(\w+) import .*$",
+        lambda line: _with_siblings(file.with_stem(line[1])),
+        file.read_text(encoding="utf-8"),
+    )
 
 
 @contextmanager

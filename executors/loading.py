@@ -41,7 +41,8 @@ BUILT_IN = {
     ),
     "openvino": BuiltIn("runtimes.openvino:OpenVino", "openvino"),
     "tract": BuiltIn("runtimes.tract:Tract", "tract"),
-    "tfjs-webgl": BuiltIn("runtimes.tfjs:TensorFlowJs", "playwright"),
+    "tfjs-webgl": BuiltIn("runtimes.tfjs:TensorFlowJs", "websockets"),
+    "onnxruntime-web": BuiltIn("runtimes.onnxruntime_web:OnnxRuntimeWeb", "websockets"),
 }
 
 

@@ -3,27 +3,18 @@
 import ctypes
 import math
 import os
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import onnx
 import onnx.parser
 
+from .onnxruntime_errors import sorted_errors
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
 import onnxruntime as ort
 
-NOT_IMPLEMENTED = re.compile(
-    r"NOT_IMPLEMENTED"
-    r"|official support for domain ai.onnx is till opset|Unsupported model IR version"
-    r"|is not currently registered or supported"
-    r"|data type is not supported with|Reduction is not supported for data type"
-    r"|requires f16 but the device does not support it"
-    # No kernel in the chosen provider:
-    r"|fallback to CPU EP has been explicitly disabled|Provider type for \w+ node .* is not set"
-)
 CPU = "CPUExecutionProvider"
 # Starting a thread pool takes longer than all else in a case with fewer elements than this.
 THREADED_FROM = 512
@@ -60,14 +51,14 @@ class OnnxRuntime:
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
             # The CPU folds constants, so it would answer when every input is an initializer.
             settings["disabled_optimizers"] = ["ConstantFolding"]
-        with _sorted_errors():
+        with sorted_errors():
             providers = self.choose_provider(options)
             session = ort.InferenceSession(
                 model.SerializeToString(), options, providers, **settings
             )
 
         def run(feeds: dict[str, np.ndarray]) -> list[Any]:
-            with _sorted_errors():
+            with sorted_errors():
                 if any(output.type == "tensor(bfloat16)" for output in session.get_outputs()):
                     return _run_bfloat16(session, feeds)
                 return list(session.run(None, feeds))
@@ -106,18 +97,6 @@ class OnnxRuntimeWebGpu(OnnxRuntime):
     def choose_provider(self, options: ort.SessionOptions) -> list[str] | None:
         options.add_provider_for_devices(self.devices[:1], {})
         return None
-
-
-@contextmanager
-def _sorted_errors() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if NOT_IMPLEMENTED.search(str(error)):
-            raise NotImplementedError(str(error)) from error
-        if re.search(r"device (is |was )?lost", str(error), re.IGNORECASE):
-            raise ConnectionError(str(error)) from error
-        raise
 
 
 def _is_small(graph: onnx.GraphProto) -> bool:

@@ -1,0 +1,30 @@
+"""Tell what onnxruntime lacks, and a lost device, from its other errors."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+NOT_IMPLEMENTED = re.compile(
+    r"NOT_IMPLEMENTED"
+    r"|official support for domain ai.onnx is till opset|Unsupported model IR version"
+    r"|is not currently registered or supported"
+    r"|data type is not supported with|Reduction is not supported for data type"
+    r"|requires f16 but the device does not support it"
+    # No kernel in the chosen provider:
+    r"|fallback to CPU EP has been explicitly disabled|Provider type for \w+ node .* is not set"
+    # In onnxruntime-web's words, where NOT_IMPLEMENTED is a number:
+    r"|ERROR_CODE: 9,|Unsupported tensor type: |^unsupported data type: "
+    r"|Input \w+ is not supported with reduction"
+)
+
+
+@contextmanager
+def sorted_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if NOT_IMPLEMENTED.search(str(error)):
+            raise NotImplementedError(str(error)) from error
+        if re.search(r"device (is |was )?lost", str(error), re.IGNORECASE):
+            raise ConnectionError(str(error)) from error
+        raise
