@@ -9,7 +9,7 @@ from numpy.random import Generator
 from ..reference.dtypes import DTYPES, family
 
 # counting: 1, 2, 3…, to be read by people.
-# exact: as many bits as can be used while every order of a reduction gives the same result.
+# exact: as many bits as can be used while no order of a reduction rounds or overflows.
 # rough: floats that round; small integers that tie and cancel.
 # any-bits: the type's whole range.
 # special: zeros, infinities, NaN, subnormals and the ends of the range, among exact values.
@@ -37,10 +37,10 @@ def fill(
         return values
     if kind == "string":
         return _words()[rng.integers(_words().size, size=count)]
+    if kind == "integer":
+        return _integers(rng, dtype, style, count, reduction, terms)
     if style == "any-bits":
         return _bits(rng, dtype, count)
-    if kind == "integer":
-        return _integers(rng, dtype, style, count, reduction)
     if style == "rough":
         return _rough_floats(rng, count, reduction, terms).astype(DTYPES[dtype])
     return _exact_floats(rng, dtype, count, reduction, terms)
@@ -88,12 +88,52 @@ def _bools(rng: Generator, count: int, reduction: str, terms: int) -> np.ndarray
     return ~deciding if reduction in ("mul", "min") else deciding
 
 
-def _integers(rng: Generator, dtype: str, style: str, count: int, reduction: str) -> np.ndarray:
+def _integers(
+    rng: Generator, dtype: str, style: str, count: int, reduction: str, terms: int
+) -> np.ndarray:
+    """An overflow earns an advisory at most and so could hide a fault: `exact` avoids it."""
+    info = np.iinfo(DTYPES[dtype])
+    can_overflow = reduction in ("add", "mul") and terms > 1
     if style == "rough":
-        return rng.integers(-5, 6, count, np.int8).astype(DTYPES[dtype])
+        small = rng.integers(-5, 6, count, np.int8)
+        return (np.abs(small) if can_overflow and not info.min else small).astype(DTYPES[dtype])
+    if style == "exact" and can_overflow:
+        return (_factors if reduction == "mul" else _addends)(rng, dtype, count, terms)
+    # A mean must be right even where its sum outgrows the type, so both kinds are drawn. Addends
+    # smaller than the count would leave a lost one unseen.
+    if style == "exact" and reduction == "mean" and terms**2 < info.max and rng.random() < 0.5:
+        return _addends(rng, dtype, count, terms)
     values = _bits(rng, dtype, count)
     if reduction == "mul":  # even factors would soon wrap every product to zero
         values |= 1
+    return values
+
+
+def _addends(rng: Generator, dtype: str, count: int, terms: int) -> np.ndarray:
+    info = np.iinfo(DTYPES[dtype])
+    largest = max(info.max // terms, 1)
+    low, high = 0, largest
+    if info.min:  # unless one sign prevails, a long sum cancels and stays out of the high bits
+        few = largest // 8 + 1
+        low, high = [(-largest, largest), (-few, largest), (-largest, few)][rng.integers(3)]
+    values = rng.integers(low, high, count, DTYPES[dtype])
+    values += values >= 0  # never zero, whose loss would not show
+    if terms > info.max:  # room for only a few terms other than zero
+        values *= rng.random(count, np.float32) < 0.6 * info.max / terms
+    return values
+
+
+def _factors(rng: Generator, dtype: str, count: int, terms: int) -> np.ndarray:
+    info = np.iinfo(DTYPES[dtype])
+    largest = int(info.max ** (1 / terms) * (1 - 1e-12))  # the root itself may be rounded up
+    if largest >= 3:
+        values = rng.integers(2, largest + 1, count, DTYPES[dtype])
+    else:  # room for only a few factors other than ±1: about one product in 200 overflows
+        values, room = np.ones(count, DTYPES[dtype]), info.max.bit_length() / 2 - 2
+        few = np.flatnonzero(rng.random(count, np.float32) < min(0.5, room / terms))
+        values[few] = rng.integers(2, 4, few.size)
+    if info.min:
+        np.negative(values, out=values, where=rng.integers(2, size=count, dtype=bool))
     return values
 
 

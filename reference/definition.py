@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,7 +34,10 @@ class Leeway:
     """A second look at the elements that differ from the oracle's, one entry for each."""
 
     right: np.ndarray | bool = False  # another answer that ONNX allows
-    unspecified: np.ndarray | bool = False  # ONNX is silent, so a difference is an advisory
+    # Answers on which ONNX is silent, which earn an advisory, under a sentence that says so.
+    unspecified: Mapping[str, np.ndarray] = field(default_factory=dict)
+    # Sentences that add to the operator's `rule`, each with the elements that it covers.
+    rules: Mapping[str, np.ndarray] = field(default_factory=dict)
     low: np.ndarray | None = None  # the ends of what is right, where that is a range
     high: np.ndarray | None = None
 
@@ -42,8 +45,7 @@ class Leeway:
 class Operator(ABC):
     name: ClassVar[str]
     versions: ClassVar[tuple[int, ...]]  # the opsets that changed it, from 11 on
-    rule: ClassVar[str]  # what it computes, in a sentence for bug reports
-    silence: ClassVar[str] = ""  # what ONNX leaves open, where `leeway` finds it unspecified
+    rule: ClassVar[str]  # what it computes, in a sentence that holds for every case
     # For an attribute with a fixed set of values: the opset that brought each.
     choices: ClassVar[Mapping[str, Mapping[Any, int]]] = {}
 

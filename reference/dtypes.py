@@ -45,3 +45,20 @@ def differences(expected: np.ndarray, got: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):
             return places[~(np.isnan(expected[places]) & np.isnan(got[places]))]
     return places
+
+
+def same(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For each flat place, whether it is not among the `differences`."""
+    alike = np.ones(first.size, bool)
+    alike[differences(first, second)] = False
+    return alike
+
+
+def is_below_normal(values: np.ndarray) -> np.ndarray:
+    """Whether each float is subnormal or zero."""
+    return np.abs(values) < ml_dtypes.finfo(values.dtype).tiny
+
+
+def unbounded(integers: np.ndarray) -> np.ndarray:
+    """A copy in a type where their sums cannot overflow: for 64 bits, Python's own."""
+    return integers.astype(object if integers.itemsize == 8 else np.int64)

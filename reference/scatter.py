@@ -1,23 +1,26 @@
-"""What the scatter operators share: their reductions, and which results of them are right."""
+"""What the scatter operators share: where their updates go, and what those leave there."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
-from . import bounds
+from . import reductions
+from .bounds import Terms
 from .case import Case
 from .definition import Leeway, Operator
-from .dtypes import differences, family
+from .dtypes import family, same
 from .schema import Attribute
 
-_UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 _MEANINGLESS = {
     "bool": ("mean",),
     "complex": ("max", "min", "mean"),
     "string": ("add", "mul", "max", "min", "mean"),
 }
+_UNTOUCHED = "An element that no update addresses keeps its value from data."
+_REPLACED = "Without a reduction, an update replaces the element that it addresses."
 
 
 class Scatter(Operator):
@@ -25,7 +28,6 @@ class Scatter(Operator):
     choices: ClassVar = {
         "reduction": {"none": 16, "add": 16, "mul": 16, "max": 18, "min": 18, "mean": 29}
     }
-    silence = "ONNX is silent on NaN under max and min; onnx.reference lets it spread."
 
     @abstractmethod
     def slots(self, case: Case) -> np.ndarray:
@@ -57,35 +59,35 @@ class Scatter(Operator):
         targets, reduction = self.targets(case), case.attribute("reduction")
         if reduction == "none":
             output[targets] = updates
-        elif reduction == "mean":
-            _average(output, targets, updates)
         else:
-            _UFUNCS[reduction].at(output, targets, updates)
+            reductions.apply(reduction, output, targets, updates)
         return output.reshape(case.data.shape)
 
     def leeway(
         self, case: Case, places: np.ndarray, expected: np.ndarray, got: np.ndarray
     ) -> Leeway:
-        reduction, kind = case.attribute("reduction"), family(case.dtype)
-        if reduction != "none" and kind not in ("float", "complex"):
-            return Leeway()
+        reduction = case.attribute("reduction")
         owners, updates = self._updates_at(case, places)
-        if reduction == "none":
-            return Leeway(np.bincount(owners, _same(updates, got[owners]), places.size) > 0)
-        # An element that no update reaches was only moved, and must keep its bits.
         touched = np.bincount(owners, minlength=places.size) > 0
-        if reduction in ("max", "min"):
-            return Leeway(touched & (got == expected), touched & np.isnan(expected))
-        terms = bounds.Terms(
+        if reduction == "none":
+            stored = np.bincount(owners, same(updates, got[owners]), places.size) > 0
+            return Leeway(stored, rules={_REPLACED: touched, _UNTOUCHED: ~touched})
+        terms = Terms(
             np.concatenate([case.data.take(places), updates]),
             np.concatenate([np.arange(places.size), owners]),
             places.size,
         )
-        if kind == "complex":
-            return Leeway(touched & bounds.admits_complex(reduction, terms, expected, got))
-        reach = bounds.reach(reduction, terms, expected)
-        low, high = (np.where(touched, end, expected) for end in (reach.low, reach.high))
-        return Leeway(touched & reach.admits(got), low=low, high=high)
+        free = reductions.leeway(reduction, terms, expected, got)
+        if free.low is not None and free.high is not None:
+            low, high = (np.where(touched, end, expected) for end in (free.low, free.high))
+            free = replace(free, low=low, high=high)
+        # An element that no update reaches was only moved, and must keep its bits.
+        return replace(
+            free,
+            right=touched & free.right,
+            unspecified={silence: touched & where for silence, where in free.unspecified.items()},
+            rules={reductions.rule(reduction, case.dtype): touched, _UNTOUCHED: ~touched},
+        )
 
     def _updates_at(self, case: Case, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The updates aimed at `places`, after the position in `places` of each one's target."""
@@ -101,23 +103,3 @@ def most_repeats(slots: np.ndarray) -> int:
     if slots.max() > 16 * slots.size + 4096:  # a table of counts would be mostly zeros
         return int(np.unique_counts(slots).counts.max())
     return int(np.bincount(slots).max())
-
-
-def _same(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    same = np.ones(a.size, bool)
-    same[differences(a, b)] = False
-    return same
-
-
-def _average(output: np.ndarray, targets: np.ndarray, updates: np.ndarray) -> None:
-    """Replace each addressed element by the mean of itself and its updates."""
-    counts = np.bincount(targets, minlength=output.size)
-    touched = counts > 0
-    counts = counts[touched] + 1
-    integer = output.dtype.kind in "iu"
-    # Sums of 64-bit integers need Python's unbounded ones.
-    exact = object if output.itemsize == 8 else np.int64
-    sums = output.astype(exact if integer else np.result_type(output.dtype, np.float32))
-    np.add.at(sums, targets, updates.astype(sums.dtype))
-    divide = np.floor_divide if integer else np.divide
-    output[touched] = divide(sums[touched], counts.astype(sums.dtype))

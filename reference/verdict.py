@@ -1,16 +1,20 @@
 """Whether an output is right. docs/verdicts.md gives the rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from .case import Case
-from .dtypes import differences, dtype_name, family
+from .definition import Leeway
+from .dtypes import differences, dtype_name, family, is_below_normal
 from .operators import operator_of
 
 # Elements reviewed at a time, which bounds the memory that a large, wholly wrong output takes.
 _REVIEW_CHUNK = 1 << 20
+_NEGATIVE_INDEX = "A negative index i means i + size."
+_SAME_BITS = "A value that is only moved stays the same, be it subnormal or -0."
+_BOOL_BYTE = "ONNX stores true as the byte 1, but does not say so of a tensor in memory."
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,7 @@ class Verdict:
     outcome: Literal["passed", "failed", "advisory", "unsupported"]
     kind: str = ""
     summary: str = ""
-    rule: str = ""
+    rule: str = ""  # the rules that the wrong elements break, or what ONNX leaves open for them
     wrong: np.ndarray | None = None  # a mask over the output
     allowed: tuple[np.ndarray, np.ndarray] | None = None  # ends of the range, for wrong elements
 
@@ -27,7 +31,7 @@ PASSED = Verdict("passed")
 
 
 def judge(case: Case, expected: np.ndarray, got: np.ndarray) -> Verdict:
-    """Judge the output of a valid case against the oracle's."""
+    """Judge one output of a valid case against the oracle's."""
     verdict = _compare(case, expected, got)
     if verdict.outcome == "failed" and (forbidden := operator_of(case).forbidden(case)):
         return Verdict("advisory", verdict.kind, verdict.summary, forbidden, verdict.wrong)
@@ -35,60 +39,102 @@ def judge(case: Case, expected: np.ndarray, got: np.ndarray) -> Verdict:
 
 
 def has_one_answer(case: Case, expected: np.ndarray) -> bool:
-    """Whether every right output of a valid case equals `expected`, taking -0 for 0."""
+    """Whether every output that does not fail a valid case equals `expected`, taking -0 for 0."""
     if operator_of(case).forbidden(case):
         return False
-    kind, flat = family(case.dtype), expected.ravel()
-    if not flat.size or kind in ("integer", "bool"):
+    flat = expected.ravel()
+    if not flat.size:
         return True
     with np.errstate(all="ignore"):
-        rivals = [flat + "?"] if kind == "string" else _neighbours(flat)
-        for rival in rivals:
+        for rival in _rivals(flat):
             leeway = operator_of(case).leeway(case, np.arange(flat.size), flat, rival)
             other = (rival != flat) & ((rival == rival) | (flat == flat))
-            if (other & (leeway.right | np.asarray(leeway.unspecified))).any():
+            if any((other & where).any() for where in (leeway.right, *leeway.unspecified.values())):
                 return False
     return True
 
 
-def _neighbours(values: np.ndarray) -> list[np.ndarray]:
-    """The next floats on either side, and what an overflow or a flush would give."""
+def _rivals(values: np.ndarray) -> list[np.ndarray]:
+    """The next values on either side, and what an overflow or a flush would give."""
+    kind = family(dtype_name(values.dtype))
+    if kind == "string":
+        return [values + "?"]
+    if kind == "bool":
+        return [~values]
     bits = values.view(f"u{np.real(values).itemsize}")
     near = [(bits + 1).view(values.dtype), (bits - 1).view(values.dtype)]
+    if kind == "integer":
+        return near
     return near + [np.full_like(values, far) for far in (0, np.inf, -np.inf, np.nan)]
 
 
 def _compare(case: Case, expected: np.ndarray, got: np.ndarray) -> Verdict:
-    if dtype_name(got.dtype) != case.dtype:
-        summary = f"dtype {dtype_name(got.dtype)}, expected {case.dtype}"
-        return Verdict("failed", "wrong-dtype", summary, "The output has the data's element type.")
+    wanted, found = dtype_name(expected.dtype), dtype_name(got.dtype)
+    if found != wanted:
+        rule = f"For inputs of these types, ONNX gives this output the type {wanted}."
+        return Verdict("failed", "wrong-dtype", f"dtype {found}, expected {wanted}", rule)
     if got.shape != expected.shape:
-        summary = f"shape {list(got.shape)}, expected {list(expected.shape)}"
-        return Verdict("failed", "wrong-shape", summary, operator_of(case).rule)
+        shape = list(expected.shape)
+        rule = f"For these inputs, ONNX gives this output the shape {shape}."
+        return Verdict("failed", "wrong-shape", f"shape {list(got.shape)}, expected {shape}", rule)
     places = differences(expected, got)
-    return _review(case, expected, got, places) if places.size else PASSED
+    if not places.size:
+        return PASSED
+    with np.errstate(all="ignore"):
+        return _review(case, expected, got, places)
 
 
 def _review(case: Case, expected: np.ndarray, got: np.ndarray, places: np.ndarray) -> Verdict:
     wrong, unspecified = np.zeros(expected.shape, bool), np.zeros(expected.shape, bool)
+    rules: list[str] = []
+    silences: list[str] = []
     allowed = None
     for start in range(0, places.size, _REVIEW_CHUNK):
         chunk = places[start : start + _REVIEW_CHUNK]
-        with np.errstate(all="ignore"):
-            leeway = operator_of(case).leeway(case, chunk, expected.take(chunk), got.take(chunk))
-        differs = np.logical_not(leeway.right)
-        np.put(unspecified, chunk, differs & leeway.unspecified)
-        np.put(wrong, chunk, differs & np.logical_not(leeway.unspecified))
-        if leeway.low is not None and leeway.high is not None and differs.any():
+        leeway = _leeway(case, chunk, expected.take(chunk), got.take(chunk))
+        differs = unexcused = ~np.broadcast_to(leeway.right, chunk.shape)
+        if not differs.any():
+            continue
+        for silence, where in leeway.unspecified.items():
+            if (unexcused & where).any():
+                silences.append(silence)
+                unexcused = unexcused & ~where
+        rules += [rule for rule, where in leeway.rules.items() if (unexcused & where).any()]
+        np.put(unspecified, chunk, differs & ~unexcused)
+        np.put(wrong, chunk, unexcused)
+        if leeway.low is not None and leeway.high is not None:
             allowed = allowed or (expected.copy(), expected.copy())
             np.put(allowed[0], chunk, leeway.low)
             np.put(allowed[1], chunk, leeway.high)
     if wrong.any():
         summary = f"{np.count_nonzero(wrong):,} of {wrong.size:,} elements wrong"
-        if got.dtype == bool and got.view(np.uint8).max() > 1:
-            summary += " (a bool's byte must be 0 or 1)"
-        return Verdict("failed", "wrong-values", summary, operator_of(case).rule, wrong, allowed)
+        rule = _joined([operator_of(case).rule, *_rules_of_indices(case), *rules])
+        return Verdict("failed", "wrong-values", summary, rule, wrong, allowed)
     if unspecified.any():
         summary = f"{np.count_nonzero(unspecified):,} of {wrong.size:,} elements not as expected"
-        return Verdict("advisory", "wrong-values", summary, operator_of(case).silence, unspecified)
+        if _BOOL_BYTE in silences:
+            summary += " (a bool's byte is neither 0 nor 1)"
+        return Verdict("advisory", "wrong-values", summary, _joined(silences), unspecified, allowed)
     return PASSED
+
+
+def _leeway(case: Case, places: np.ndarray, expected: np.ndarray, got: np.ndarray) -> Leeway:
+    """The operator's leeway, with what holds of an element type under every operator."""
+    leeway = operator_of(case).leeway(case, places, expected, got)
+    kind = family(dtype_name(expected.dtype))
+    if kind == "bool":
+        also_true = expected & (got.view(np.uint8) > 1)
+        return replace(leeway, unspecified={_BOOL_BYTE: also_true, **leeway.unspecified})
+    if kind == "float":
+        lost_bits = is_below_normal(expected) & (got == 0)
+        return replace(leeway, rules={**leeway.rules, _SAME_BITS: lost_bits})
+    return leeway
+
+
+def _rules_of_indices(case: Case) -> list[str]:
+    span = operator_of(case).index_range(case)
+    return [_NEGATIVE_INDEX] if span and case.inputs[span.input].min(initial=0) < 0 else []
+
+
+def _joined(sentences: list[str]) -> str:
+    return " ".join(dict.fromkeys(sentences))

@@ -147,8 +147,10 @@ class Scatter(Indexed):
 
     @step
     def accumulator(self) -> Any:
-        if not (self.integer and self.reduction == "mean"):
+        if self.reduction != "mean":
             return self.data.dtype
+        if self.floating:
+            return np.longdouble if self.data.itemsize == 8 else np.float64
         return object if self.data.itemsize == 8 else np.int64
 
     @step

@@ -11,7 +11,7 @@ class Gather(Operator):
     versions = (11, 13)
     rule = (
         "The output holds the slice of data at each index along axis; the axes of indices take "
-        "the place of that axis. A negative index i means i + size."
+        "the place of that axis."
     )
 
     def check(self, case: Case) -> None:

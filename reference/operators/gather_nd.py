@@ -14,7 +14,7 @@ class GatherND(Operator):
     versions = (11, 12, 13, 29)
     rule = (
         "The output holds the slice of data at each index tuple, which addresses the axes after "
-        "the first batch_dims, within its own batch. A negative index i means i + size."
+        "the first batch_dims, within its own batch."
     )
 
     def check(self, case: Case) -> None:

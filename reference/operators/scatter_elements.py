@@ -12,8 +12,8 @@ from ..scatter import Scatter
 class ScatterElements(Scatter):
     name = "ScatterElements"
     rule = (
-        "The output is a copy of data in which each update replaces, or is reduced with, the "
-        "element at its own coordinates, with the one along axis taken from indices."
+        "Each update addresses the element of data at its own coordinates, with the one along "
+        "axis taken from indices."
     )
 
     def check(self, case: Case) -> None:

@@ -12,10 +12,7 @@ from ..scatter import Scatter
 
 class ScatterND(Scatter):
     name = "ScatterND"
-    rule = (
-        "The output is a copy of data in which the slice at each index tuple is replaced by its "
-        "update, or reduced with it. A negative index i means i + size."
-    )
+    rule = "Each index tuple addresses a slice of data, with one update for each of its elements."
 
     def check(self, case: Case) -> None:
         data, indices = tensor_of_rank(case, "data", 1), tensor_of_rank(case, "indices", 1)

@@ -6,6 +6,8 @@ from ..case import Case
 from ..definition import Leeway, Operator, require_shape, tensor_of_rank
 from ..dtypes import family
 
+_STRING_ZERO = "ONNX does not say what zero is for a string; opconform expects the empty one."
+
 
 class Trilu(Operator):
     name = "Trilu"
@@ -13,7 +15,6 @@ class Trilu(Operator):
     rule = (
         "An element is kept where column - row >= k (upper) or <= k (lower), and is zero elsewhere."
     )
-    silence = "ONNX does not say what zero is for a string; opconform expects the empty one."
 
     def check(self, case: Case) -> None:
         if "k" in case.inputs:
@@ -37,7 +38,7 @@ class Trilu(Operator):
         kept = _kept(case)
         zeroed = ~kept.take(places % kept.size)
         if case.dtype == "string":
-            return Leeway(unspecified=zeroed)
+            return Leeway(unspecified={_STRING_ZERO: zeroed})
         return Leeway(zeroed & (got == 0) & (family(case.dtype) in ("float", "complex")))
 
 

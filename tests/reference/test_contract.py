@@ -1,16 +1,17 @@
 import numpy as np
 import onnx
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from opconform.conformance.strategies import cases, invalid_cases
 from opconform.reference.case import Case
 from opconform.reference.contract import check, lowest_opset
-from opconform.reference.dtypes import differences
+from opconform.reference.dtypes import FLOATS, differences
 from opconform.reference.operators import OPERATORS, operator_of
 from opconform.reference.oracle import expect, run_reference
 from opconform.reference.schema import InvalidCase, schema
+from opconform.reference.verdict import judge
 
 each_operator = pytest.mark.parametrize("op", OPERATORS)
 GOOD = Case.of(
@@ -72,12 +73,20 @@ def test_each_invalid_case_is_refused_and_still_has_a_model(op, data):
         check(case)
 
 
+@np.errstate(invalid="ignore")
+def _has_huge_floats(case):
+    values = np.concatenate([case.data.ravel(), case.inputs["updates"].ravel()])
+    return case.dtype in FLOATS and (np.abs(values.astype(float)) > 1e36).any()
+
+
 @each_operator
 @settings(max_examples=400)
 @given(data=st.data())
 def test_the_vectorised_oracle_equals_onnx_reference(op, data):
     case = data.draw(cases(op))
-    expected = expect(case).output
+    guarded = operator_of(case).for_reference(case)
+    assume(guarded)  # else `expect` falls back on the vectorised oracle, as it does on a slow case
+    (expected,) = run_reference(guarded)
     with np.errstate(all="ignore"):
         computed = operator_of(case).compute(case)
     assert (computed.shape, computed.dtype) == (expected.shape, expected.dtype)
@@ -85,8 +94,9 @@ def test_the_vectorised_oracle_equals_onnx_reference(op, data):
     assert expected.shape == tuple(dim.dim_value for dim in declared.dim)
     places = differences(expected, computed)
     reduction = case.attributes.get("reduction")
-    if reduction == "mean":  # onnx.reference starts over where a float sum overflows
-        places = places[np.isfinite(computed.take(places))]
+    if reduction == "mean" and _has_huge_floats(case):  # past an overflow, they sum in other ways
+        assert judge(case, expected, computed).outcome == "passed"
+        return
     if reduction in ("max", "min"):  # -0 and 0 tie
         places = places[computed.take(places) != expected.take(places)]
     if reduction == "mul" and expected.dtype.kind == "c":  # NumPy's vector loop fuses its products
@@ -98,6 +108,12 @@ def test_the_vectorised_oracle_equals_onnx_reference(op, data):
 def test_the_oracle_takes_any_int64_diagonal(k, kept):
     case = Case.of("Trilu", 14, {"input": np.ones((2, 3), "f"), "k": np.array(k)})
     assert expect(case).output.sum() == kept
+
+
+def test_trilu_on_strings_differs_from_onnx_reference_only_in_its_zero():
+    case = Case.of("Trilu", 14, {"input": np.array([["a", "b"], ["c", "d"]], object)})
+    assert run_reference(case)[0].tolist() == [["a", "b"], [0, "d"]]
+    assert expect(case).output.tolist() == [["a", "b"], ["", "d"]]
 
 
 def test_nan_spreads_under_max_where_onnx_reference_drops_it():
