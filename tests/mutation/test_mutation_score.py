@@ -8,18 +8,36 @@ import pytest
 
 from opconform.kernels.package import BUILT_IN
 from opconform.reference.operators import OPERATORS
+from opconform.reference.verdict import judge
 
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 
 from correct import CORRECT
 from mutation import wgsl
-from mutation.faults import PLANTED
+from mutation.faults import PLANTED, Faulty
 from mutation.hunt import first_complaints, hunt
+from mutation.kernels import NumPyExecutor
 from mutation.suites import node_tests, opconform, stock_hypothesis
 from mutation_score import SMALL, main
 
 # It differs only where `upper` is neither 0 nor 1, and ONNX calls that attribute a boolean.
 EQUIVALENT = {"Trilu/upper-tested-against-one"}
+# ONNX's text allows what these do, so they fail only under --pedantic.
+ADVISED = {
+    "ScatterND/float16-sums-flush-subnormals",
+    "ScatterND/float64-products-flush-subnormals",
+    "ScatterND/max-flushes-subnormals",
+    "ScatterND/float16-overflow-saturates",
+    "ScatterND/int8-add-saturates",
+    "ScatterND/int8-simd-add-saturates",
+    "ScatterND/uint16-mul-saturates",
+    "ScatterND/bool-add-is-xor",
+    "ScatterND/bool-add-leaves-a-two",
+    "ScatterND/float16-sum-truncated",
+    "ScatterND/bfloat16-product-truncated",
+    "ScatterND/float16-ties-round-away",
+    "ScatterElements/float16-mul-flushes",
+}
 without_cliffs = partial(opconform, without=("large",))
 small_cases = partial(opconform, without=("medium", "contended", "large"))
 
@@ -27,9 +45,29 @@ small_cases = partial(opconform, without=("medium", "contended", "large"))
 @pytest.mark.parametrize("op", OPERATORS)
 def test_faults_that_need_no_size_are_caught(op):
     faults = {name for name, each in PLANTED.items() if each.op == op and not each.needs_size}
-    faults -= EQUIVALENT
+    faults -= EQUIVALENT | ADVISED
     assert len(faults) >= 6
     assert hunt(without_cliffs, op, 0, faults).keys() == faults
+
+
+@pytest.mark.parametrize("op", ["ScatterND", "ScatterElements"])
+def test_faults_that_onnx_allows_show_as_advisories(op):
+    alive = {name: Faulty(name) for name in ADVISED if PLANTED[name].op == op}
+
+    def take(trial):
+        case = trial.case
+        if not trial.probe.problem:
+            right = NumPyExecutor().kernel(case)
+            for name in [name for name in alive if alive[name].is_exposed(right)]:
+                verdict = judge(
+                    case, trial.probe.expectation.output, alive[name].kernel(case).run()
+                )
+                if verdict.outcome == "advisory":
+                    del alive[name]
+        return bool(alive)
+
+    without_cliffs(op, 0, take)
+    assert not alive
 
 
 def test_races_and_fast_paths_are_caught():
@@ -47,7 +85,9 @@ def test_races_and_fast_paths_are_caught():
 
 def test_one_fault_of_each_kind_shrinks_to_a_few_elements():
     small = ((name, each) for name, each in reversed(PLANTED.items()) if not each.needs_size)
-    faults = {each.kind: name for name, each in small if each.op == "ScatterND"}.values()
+    faults = {
+        each.kind: name for name, each in small if each.op == "ScatterND" and name not in ADVISED
+    }.values()
     caught = hunt(small_cases, "ScatterND", 0, faults, shrink=True)
     assert [name for name in faults if caught[name].shrunk > SMALL] == []
 
