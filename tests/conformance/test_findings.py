@@ -26,7 +26,7 @@ def replay_line(done):
 
 def test_a_fault_is_shrunk_explained_and_printed_once(run, opconform):
     dtypes = ("--dtype", "int8,int16,int32")
-    done = run("saturates", "ScatterND", *dtypes, *SMALL)
+    done = run("saturates", "ScatterND", *dtypes, *SMALL, "--pedantic")
     finding = only_finding(done)
     assert finding.view.size == 3
     assert sorted(finding.cause["dtype"]) == ["int16", "int8"]
