@@ -111,7 +111,7 @@ def _review(case: Case, expected: np.ndarray, got: np.ndarray, places: np.ndarra
         rule = _joined([operator_of(case).rule, *_rules_of_indices(case), *rules])
         return Verdict("failed", "wrong-values", summary, rule, wrong, allowed)
     if unspecified.any():
-        summary = f"{np.count_nonzero(unspecified):,} of {wrong.size:,} elements not as expected"
+        summary = f"{np.count_nonzero(unspecified):,} of {wrong.size:,} elements differ"
         if _BOOL_BYTE in silences:
             summary += " (a bool's byte is neither 0 nor 1)"
         return Verdict("advisory", "wrong-values", summary, _joined(silences), unspecified, allowed)
