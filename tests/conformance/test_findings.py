@@ -34,7 +34,7 @@ def test_a_fault_is_shrunk_explained_and_printed_once(run, opconform):
     assert "int32" in finding.passes_on
     assert done.text.count("expected") == 1
     assert "Traceback" not in done.text
-    assert opconform(*replay_line(done)[1:]).returncode == 1
+    assert opconform(*replay_line(done)[1:], "--pedantic").returncode == 1
     assert opconform("replay", "conformance-report", "--executor", "reference").returncode == 0
 
 
