@@ -1,5 +1,7 @@
 """The other shapes that a runtime comes in, each wrapped as an `Executor`."""
 
+from __future__ import annotations
+
 import inspect
 import re
 import sys
@@ -23,13 +25,27 @@ from .protocol import (
     Unsupported,
 )
 
+# A backend has no agreed way to say what it lacks. "Not implemented" is plain. "Unsupported" is
+# also said of a value that it should have taken, so it counts only beside a type or an operator.
+_LACKS = r"(unsupported(?! operand)|not (\w+ ){0,3}supported|(not|n't) support\b)"
+_PART = r"(\bd?types?|datatypes?|operators?|\bops?|opsets?|IR version|reductions?)\b"
+_NOT_IMPLEMENTED = re.compile(
+    r"\b(not[ _](yet )?|un)implemented\b|\bno implementation\b"
+    rf"|{_LACKS}\W+(\S+ ){{0,3}}{_PART}|{_PART}\W+(\S+ ){{0,4}}{_LACKS}"
+    # onnxruntime, of an opset and of bfloat16:
+    r"|official support for domain \S+ is till opset|can't be converted to MLDataType",
+    re.IGNORECASE,
+)
 
-def _describe(target: Any, device: str = "") -> Description:
+
+def _describe(target: Any, device: str = "", *, graphs: bool) -> Description:
     """Take the version from the target's top-level package. The loader fills in the name."""
     module = inspect.getmodule(target)
     package = sys.modules.get(module.__name__.partition(".")[0]) if module else None
     version = str(getattr(package, "__version__", ""))
-    return Description("", version, device, limits=_limits(target))
+    return Description(
+        "", version, device, limits=_limits(target), graphs=getattr(target, "graphs", graphs)
+    )
 
 
 def _limits(target: Any) -> Limits:
@@ -49,7 +65,7 @@ class FunctionExecutor(Executor):
         return self._function(model, feeds, **self._options)
 
     def describe(self) -> Description:
-        return _describe(self._function)
+        return _describe(self._function, graphs=False)
 
 
 class BackendExecutor(Executor):
@@ -80,7 +96,7 @@ class BackendExecutor(Executor):
         return FunctionSession(run)
 
     def describe(self) -> Description:
-        return _describe(self._backend, self._device)
+        return _describe(self._backend, self._device, graphs=True)
 
 
 class RuntimeExecutor(Executor):
@@ -115,7 +131,13 @@ class RuntimeExecutor(Executor):
         if hasattr(runtime, "prepare"):
             standalone += "prepare = runtime.prepare\n"
         return Description(
-            self._name, runtime.version, runtime.device, {}, standalone, _limits(runtime)
+            self._name,
+            runtime.version,
+            runtime.device,
+            {},
+            standalone,
+            _limits(runtime),
+            graphs=getattr(runtime, "graphs", True),
         )
 
     def close(self) -> None:
@@ -138,6 +160,11 @@ def _backend_terms() -> Iterator[None]:
         yield
     except unittest.SkipTest as skip:  # how a backend declines one of ONNX's own tests
         raise Unsupported(str(skip)) from skip
+    except Exception as error:
+        named = re.search("NotImplemented|Unimplemented", type(error).__name__)
+        if isinstance(error, NotImplementedError) or named or _NOT_IMPLEMENTED.search(str(error)):
+            raise Unsupported(str(error) or type(error).__name__) from error
+        raise
 
 
 @contextmanager

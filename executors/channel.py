@@ -1,93 +1,71 @@
-"""Messages between two of our own processes, with large arrays sent straight from their memory."""
+"""The runner's end of the connection to a worker."""
 
 import io
-import pickle
-import select
+import selectors
 import socket
-import struct
 from collections import deque
 from typing import Any
 
-import numpy as np
-
-LARGE_BYTES = 1 << 15
-_HEADER = struct.Struct("<QI")  # the size of the pickle, and how many large arrays follow it
-
-
-def raw_bytes(array: np.ndarray) -> memoryview:
-    """View an array as bytes. NumPy's own buffers do not cover every dtype, such as bfloat16."""
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-
-
-def _restore(data: Any, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
-    # Pickle wraps what was read-only for the sender in a view; the memory under it is ours.
-    return np.ndarray(shape, dtype, getattr(data, "obj", data))
-
-
-def _reduce(array: np.ndarray) -> Any:
-    if array.dtype.hasobject:
-        return np.asarray(array, order="C").__reduce__()
-    large = array.nbytes >= LARGE_BYTES
-    data = pickle.PickleBuffer(raw_bytes(array)) if large else bytearray(array.tobytes())
-    return _restore, (data, array.dtype, array.shape)
+from .wire import Message, frame, read_message
 
 
 class Channel:
-    """One end of a socket pair. Arrays arrive writable and C-contiguous."""
+    """Sending never waits: what does not fit goes out during `receive`, so neither side blocks."""
 
     def __init__(self, end: socket.socket) -> None:
-        self.socket = end
-        self._outbox: deque[memoryview] = deque()
+        self._duplex = _Duplex(end)
+        self._stream: io.BufferedReader = io.BufferedReader(self._duplex, 1 << 16)
 
-    def send(self, message: Any) -> None:
-        for buffer in self._encode(message):
-            self.socket.sendall(buffer)
+    def send(self, message: Message) -> None:
+        self._duplex.outbox.extend(map(memoryview, frame(message)))
+        self._duplex.push()
 
-    def post(self, message: Any) -> None:
-        """Send what fits now. The rest goes out during `receive`, so neither side blocks."""
-        self._outbox += self._encode(message)
-        self._flush()
+    def receive(self, timeout: float) -> Message:
+        """Raises TimeoutError for a silent worker, and EOFError for one that has ended."""
+        self._duplex.timeout = timeout
+        return read_message(self._stream)
 
-    def _flush(self) -> None:
-        while self._outbox and select.select([], [self.socket], [], 0)[1]:
+    def close(self) -> None:
+        self._stream.close()
+
+
+class _Duplex(io.RawIOBase):
+    def __init__(self, end: socket.socket) -> None:
+        self.outbox: deque[memoryview] = deque()
+        self.timeout = 0.0
+        self._socket = end
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(end, selectors.EVENT_READ)
+        end.setblocking(False)
+
+    def push(self) -> None:
+        try:
+            while self.outbox:
+                sent = self._socket.send(self.outbox[0])
+                if rest := self.outbox.popleft()[sent:]:
+                    self.outbox.appendleft(rest)
+        except BlockingIOError:
+            pass
+        except ConnectionError:  # reading finds that out
+            self.outbox.clear()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            self.push()
             try:
-                sent = self.socket.send(self._outbox[0])
-            except ConnectionError:  # what it wrote before it died can still be read
-                self._outbox.clear()
-                return
-            if rest := self._outbox.popleft()[sent:]:
-                self._outbox.appendleft(rest)
+                return self._socket.recv_into(buffer)
+            except ConnectionError:
+                return 0
+            except BlockingIOError:
+                writing = selectors.EVENT_WRITE if self.outbox else 0
+                self._selector.modify(self._socket, selectors.EVENT_READ | writing)
+                if not self._selector.select(self.timeout):
+                    raise TimeoutError from None
 
-    def _encode(self, message: Any) -> list[memoryview]:
-        large: list[pickle.PickleBuffer] = []
-        stream = io.BytesIO()
-        pickler = pickle.Pickler(stream, 5, buffer_callback=large.append)
-        pickler.dispatch_table = {np.ndarray: _reduce}
-        pickler.dump(message)
-        sizes = struct.pack(f"<{len(large)}Q", *(buffer.raw().nbytes for buffer in large))
-        head = _HEADER.pack(stream.tell(), len(large)) + sizes + stream.getbuffer()
-        return [memoryview(head), *(buffer.raw() for buffer in large)]
-
-    def receive(self) -> Any:
-        """Wait for a message. Raises EOFError once the other end is closed."""
-        size, count = _HEADER.unpack(self._fill(bytearray(_HEADER.size)))
-        sizes = struct.unpack(f"<{count}Q", self._fill(bytearray(8 * count))) if count else ()
-        pickled = self._fill(bytearray(size))
-        return pickle.loads(pickled, buffers=[self._fill(np.empty(n, np.uint8)) for n in sizes])
-
-    def _fill(self, buffer: Any) -> Any:
-        rest = memoryview(buffer)
-        while rest:
-            while self._outbox:
-                ends = [self.socket]
-                readable, writable, _ = select.select(ends, ends, [], self.socket.gettimeout())
-                if not (readable or writable):
-                    raise TimeoutError
-                self._flush()
-                if readable:
-                    break
-            count = self.socket.recv_into(rest)
-            if not count:
-                raise EOFError
-            rest = rest[count:]
-        return buffer
+    def close(self) -> None:
+        self._selector.close()
+        self._socket.close()
+        super().close()

@@ -1,112 +1,87 @@
 """`cmd:PROGRAM ARGS`: a long-lived child in any language. See docs/cmd-protocol.md."""
 
+from __future__ import annotations
+
 import contextlib
 import shlex
-import signal
-import struct
 import subprocess
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from io import BufferedReader
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from onnx import ModelProto, TensorProto, numpy_helper
 
+from . import messages
+from .messages import text
+from .processes import describe_exit
 from .protocol import Broken, Description, Executor, Feeds, Unsupported
+from .replies import ExecutorResponder, Reply, Request, Responder, Step
+from .wire import Message, Violation, frame, read_message
 
-PROTOCOL_VERSION = 1
-MAGIC = b"OPCF"
-_COUNT = struct.Struct("<I")
-_SIZE = struct.Struct("<Q")
-_MAX_PARTS = 256
-_MAX_PART_BYTES = 2**31 - 1  # protobuf's own limit
+_PROTOBUF_BYTES = 2**31 - 1
 
 
 class Refused(Exception):
-    """The program answered `error`."""
+    """A program of version 1 answered `error`."""
 
 
-def describe_exit(code: int) -> str:
-    """Put a process's return code into words."""
-    if code >= 0:
-        return f"exited with code {code}"
-    name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
-    return f"was killed by {name}"
+def start_program(command: str, options: Mapping[str, str]) -> Responder:
+    program = _Program(command)
+    try:
+        program.send(messages.hello(options))
+        with program.blamed():
+            version, description = messages.read_greeting(program.receive())
+    except BaseException:
+        program.close()
+        raise
+    description = replace(description, name=description.name or program.name)
+    if version == 1:
+        return ExecutorResponder(_Version1(program), description)
+    return _Version2(program, description)
 
 
-class CommandExecutor(Executor):
-    def __init__(self, command: str, /, **options: str) -> None:
-        words = shlex.split(command)
+class _Program:
+    def __init__(self, command: str) -> None:
+        words = shlex.split(command, posix=sys.platform != "win32")
         if not words:
             raise ValueError("name a program after cmd:")
-        self._program = Path(words[0]).name
-        self._child = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert self._child.stdin and self._child.stdout
-        self._input, self._output = self._child.stdin, self._child.stdout
-        settings = [f"{key}={value}".encode() for key, value in options.items()]
-        try:
-            parts = self._ask([b"hello", b"%d" % PROTOCOL_VERSION, *settings])
-        except BaseException:
-            self.close()
-            raise
-        name, version, device = [*map(_text, parts), "", "", ""][:3]
-        self._description = Description(name or self._program, version, device)
+        self.name = Path(words[0]).name
+        line = command if sys.platform == "win32" else words  # there a program splits its own
+        self._child = subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self._child.stdin
+        self._input, self._output = self._child.stdin, cast(BufferedReader, self._child.stdout)
 
-    def describe(self) -> Description:
-        return self._description
+    def send(self, message: Message) -> None:
+        with contextlib.suppress(OSError):  # reading finds out why
+            self._input.writelines(frame(message))
+            self._input.flush()
 
-    def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
-        if max([model.ByteSize(), *(a.nbytes + 1024 for a in feeds.values())]) > _MAX_PART_BYTES:
-            raise Unsupported("a protobuf holds less than 2 GiB")
-        names = [value.name for value in model.graph.input if value.name in feeds]
-        tensors = [numpy_helper.from_array(feeds[n], n).SerializeToString() for n in names]
-        parts = self._ask([b"run", model.SerializeToString(), *tensors])
+    def receive(self) -> Message:
+        message = read_message(self._output)
+        while len(message) == 2 and message[0] == b"log":
+            sys.stderr.write(text(message[1]))
+            message = read_message(self._output)
+        return message
+
+    @contextlib.contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Raise `Broken` for whatever ends the conversation."""
         try:
-            return [_to_array(TensorProto.FromString(part)) for part in parts]
-        except Exception as error:
-            raise self._violation(f"an output is not a valid TensorProto ({error})") from error
+            yield
+        except EOFError:
+            raise Broken(f"{self.name} {describe_exit(self._wait())}") from None
+        except Violation as violation:
+            raise Broken(f"{self.name} broke the protocol: {violation}") from None
 
     def close(self) -> None:
-        with contextlib.suppress(BrokenPipeError):
+        with contextlib.suppress(OSError):
             self._input.close()
         self._output.close()
         self._wait()
-
-    def _ask(self, request: list[bytes]) -> list[bytes]:
-        with contextlib.suppress(BrokenPipeError):  # reading finds out why
-            self._input.write(MAGIC + _COUNT.pack(len(request)))
-            for part in request:
-                self._input.writelines([_SIZE.pack(len(part)), part])
-            self._input.flush()
-        match self._read_message():
-            case [b"ok", *parts]:
-                return parts
-            case [b"unsupported", reason]:
-                raise Unsupported(_text(reason))
-            case [b"error", reason]:
-                raise Refused(_text(reason))
-            case other:
-                start = [part[:20] for part in other[:3]]
-                raise self._violation(f"{start} is not an ok, unsupported or error reply")
-
-    def _read_message(self) -> list[bytes]:
-        for expected in MAGIC:  # a byte at a time, or a short stray line would look like a hang
-            if (byte := self._read(1))[0] != expected:
-                noise = byte + self._output.read1(80) if byte != b"\n" else byte  # pyright: ignore
-                raise self._violation(f"it wrote {noise!r} to stdout; log to stderr instead")
-        count = self._read_number(_COUNT, _MAX_PARTS)
-        return [self._read(self._read_number(_SIZE, _MAX_PART_BYTES)) for _ in range(count)]
-
-    def _read_number(self, layout: struct.Struct, limit: int) -> int:
-        (number,) = layout.unpack(self._read(layout.size))
-        if number > limit:
-            raise self._violation(f"a count or size of {number} is past the limit of {limit}")
-        return number
-
-    def _read(self, size: int) -> bytes:
-        data = self._output.read(size)
-        if len(data) < size:
-            raise Broken(f"{self._program} {describe_exit(self._wait())}")
-        return data
 
     def _wait(self) -> int:
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -114,15 +89,63 @@ class CommandExecutor(Executor):
         self._child.kill()
         return self._child.wait()
 
-    def _violation(self, what: str) -> Broken:
-        return Broken(f"{self._program} broke the protocol: {what}")
+
+class _Version2(Responder):
+    def __init__(self, program: _Program, description: Description) -> None:
+        self._program, self.description = program, description
+
+    def answer(self, request: Request) -> Iterator[Step]:
+        self._program.send(messages.request_message(request))
+        wanted = len(ModelProto.FromString(request.model).graph.output) * len(request.feed_sets)
+        try:
+            with self._program.blamed():
+                for step in messages.read_steps(self._program.receive, request.variant):
+                    reply = step.reply
+                    gives_outputs = reply and reply.status == "ok" and step.same_as is None
+                    if reply and gives_outputs and len(reply.outputs) != wanted:
+                        raise Violation(f"it gave {len(reply.outputs)} outputs, not {wanted}")
+                    yield step
+        except Broken as error:
+            yield Step(Reply("crash", message=str(error)))
+
+    def source(self, request: Request) -> str:
+        self._program.send(messages.request_message(request))
+        with self._program.blamed():
+            return messages.read_source(self._program.receive())
+
+    def close(self) -> None:
+        self._program.close()
 
 
-def _text(part: bytes) -> str:
-    return part.decode(errors="replace")
+class _Version1(Executor):
+    def __init__(self, program: _Program) -> None:
+        self._program = program
+
+    def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
+        if max([model.ByteSize(), *(a.nbytes + 1024 for a in feeds.values())]) > _PROTOBUF_BYTES:
+            raise Unsupported("a protobuf holds less than 2 GiB")
+        names = [value.name for value in model.graph.input if value.name in feeds]
+        tensors = [numpy_helper.from_array(feeds[n], n).SerializeToString() for n in names]
+        self._program.send([b"run", model.SerializeToString(), *tensors])
+        with self._program.blamed():
+            message = self._program.receive()
+            if message and message[0] == b"ok":
+                return [_to_array(bytes(part)) for part in message[1:]]
+            if len(message) == 2 and message[0] == b"unsupported":
+                raise Unsupported(text(message[1]))
+            if len(message) == 2 and message[0] == b"error":
+                raise Refused(text(message[1]))
+            raise messages.not_an_answer(message)
+
+    def close(self) -> None:
+        self._program.close()
 
 
-def _to_array(tensor: TensorProto) -> np.ndarray:
-    if tensor.data_location == TensorProto.EXTERNAL:
-        raise ValueError("its data is in another file")
-    return numpy_helper.to_array(tensor)
+def _to_array(serialized: bytes) -> np.ndarray:
+    try:
+        tensor = TensorProto.FromString(serialized)
+        if tensor.data_location == TensorProto.EXTERNAL:
+            raise ValueError("its data is in another file")
+        return numpy_helper.to_array(tensor)
+    except Exception as error:
+        raise Violation(f"an output is not a valid TensorProto ({error})") from error

@@ -1,23 +1,26 @@
 """From `--executor SPEC` and its options to an `Executor`."""
 
-import difflib
+from __future__ import annotations
+
+import contextlib
 import functools
 import importlib
 import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, distributions
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from ..reference.spelling import unknown
 from .adapters import BackendExecutor, FunctionExecutor, RuntimeExecutor
-from .command import CommandExecutor
+from .command import start_program
 from .protocol import Description, Executor
-from .replies import summarize
+from .replies import ExecutorResponder, Responder, summarize
 
 ENTRY_POINT_GROUP = "opconform.executors"
 
@@ -48,24 +51,27 @@ BUILT_IN = {
 
 def executor_names() -> list[str]:
     """Name the built-in executors, then the installed plug-ins."""
-    return [*BUILT_IN, *sorted(entry_points(group=ENTRY_POINT_GROUP).names - BUILT_IN.keys())]
+    return [*BUILT_IN, *sorted(_plug_ins().keys() - BUILT_IN.keys())]
+
+
+def start(spec: str, options: Mapping[str, str]) -> Responder:
+    """Start an executor in this process, or a program as its child."""
+    if not spec.startswith("cmd:"):
+        return ExecutorResponder(*load_executor(spec, options))
+    with _starting(spec):
+        return start_program(spec.removeprefix("cmd:"), options)
 
 
 def load_executor(spec: str, options: Mapping[str, str]) -> tuple[Executor, Description]:
-    """Start an executor in this process."""
-    try:
+    with _starting(spec):
         executor = _create(spec, options)
         description = executor.describe()
-    except (Exception, SystemExit) as error:
-        raise StartError(f"executor {spec!r} cannot start: {_cause(spec, error)}") from error
     if not description.name or type(executor).describe is Executor.describe:
-        description = replace(description, name=spec.rpartition("/")[2])
+        description = replace(description, name=Path(spec).name)
     return executor, description
 
 
 def _create(spec: str, options: Mapping[str, str]) -> Executor:
-    if spec.startswith("cmd:"):
-        return _call(CommandExecutor, options, spec.removeprefix("cmd:"))
     target = _find(spec)
     if spec in BUILT_IN and BUILT_IN[spec].packages:
         return RuntimeExecutor(spec, _call(target, options), options)
@@ -85,15 +91,13 @@ def _find(spec: str) -> Any:
     if spec in BUILT_IN:
         spec = f"{__package__}.{BUILT_IN[spec].target}"
     elif ":" not in spec:
-        plug_ins = entry_points(group=ENTRY_POINT_GROUP)
-        if spec in plug_ins.names:
+        plug_ins = _plug_ins()
+        if spec in plug_ins:
             return plug_ins[spec].load()
         if spec.endswith(".py"):
             raise StartError(f"say what to run in the file, as in {spec}:run")
-        raise StartError(
-            f"{_unknown('executor', spec, executor_names())}, "
-            "package.module:name, file.py:name, cmd:PROGRAM ARGS"
-        )
+        forms = ["package.module:name", "file.py:name", "cmd:PROGRAM ARGS"]
+        raise StartError(unknown("executor", spec, [*executor_names(), *forms]))
     where, _, name = spec.rpartition(":")
     module = _import_file(Path(where)) if where.endswith(".py") else _import_module(where)
     try:
@@ -102,7 +106,7 @@ def _find(spec: str) -> Any:
         if hasattr(module, "__path__") and importlib.util.find_spec(f"{where}.{name}"):
             return importlib.import_module(f"{where}.{name}")
         public = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
-        raise StartError(_unknown("name", name, public)) from None
+        raise StartError(unknown("name", name, public)) from None
 
 
 def _import_module(name: str) -> ModuleType:
@@ -139,7 +143,7 @@ def _check_arguments(target: Callable[..., Any], options: Mapping[str, str], *ar
         known = [parameter.name for parameter in parameters[len(args) :]]
         for key in options:
             if key not in known:
-                raise StartError(_unknown("option", key, known))
+                raise StartError(unknown("option", key, known))
     try:
         signature.bind(*args, **options)
     except TypeError as error:
@@ -147,18 +151,24 @@ def _check_arguments(target: Callable[..., Any], options: Mapping[str, str], *ar
         raise StartError(f"it cannot be called with ({given}): {error}") from None
 
 
-def _unknown(kind: str, name: str, known: list[str]) -> str:
-    close = difflib.get_close_matches(name, known, n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
-    choices = f"Choose from: {', '.join(known)}" if known else "It has none."
-    return f"unknown {kind} {name!r}.{hint} {choices}"
+def _plug_ins() -> dict[str, EntryPoint]:
+    points = (point for package in distributions() for point in package.entry_points)
+    return {point.name: point for point in points if point.group == ENTRY_POINT_GROUP}
+
+
+@contextlib.contextmanager
+def _starting(spec: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise StartError(f"executor {spec!r} cannot start: {_cause(spec, error)}") from error
 
 
 def _cause(spec: str, error: BaseException) -> str:
     if isinstance(error, StartError):
         return str(error)
     if spec in BUILT_IN or spec.startswith("cmd:"):
-        if isinstance(error, ModuleNotFoundError) and BUILT_IN[spec].packages:
+        if isinstance(error, ModuleNotFoundError) and spec in BUILT_IN and BUILT_IN[spec].packages:
             return (
                 f"{error.name} is not installed. Run `pip install {BUILT_IN[spec].packages}`, "
                 f'or `pip install ".[{spec}]"` in a clone of opconform.'

@@ -14,6 +14,8 @@ def take_log(descriptor: int) -> str:
     size = os.lseek(descriptor, 0, os.SEEK_END)
     if not size:
         return ""
-    tail = os.pread(descriptor, _WINDOW_BYTES, max(0, size - _WINDOW_BYTES))
+    os.lseek(descriptor, max(0, size - _WINDOW_BYTES), os.SEEK_SET)
+    tail = os.read(descriptor, _WINDOW_BYTES)
     os.ftruncate(descriptor, 0)
+    os.lseek(descriptor, 0, os.SEEK_SET)  # on Windows, a child process writes where this points
     return _RUST_STACK.sub(b"", tail)[-TAIL_BYTES:].decode(errors="replace")

@@ -1,5 +1,7 @@
 """What the suite asks of a runtime."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,6 +32,15 @@ class Limits:
     dtypes: Collection[str] | None = None
     max_opset: int | None = None
 
+    def __post_init__(self) -> None:
+        for name, names in (("ops", self.ops), ("dtypes", self.dtypes)):
+            if isinstance(names, str):
+                raise TypeError(f"{name} is a list of names, as in [{names!r}]")
+            if names is not None:
+                object.__setattr__(self, name, tuple(sorted(map(str, names))))
+        if not isinstance(self.max_opset, (int, type(None))):
+            raise TypeError(f"max_opset is a whole number, not {self.max_opset!r}")
+
 
 @dataclass(frozen=True)
 class Description:
@@ -45,6 +56,8 @@ class Description:
     limits: Limits = Limits()
     # The version of each library on the executor's side, by name.
     versions: Mapping[str, str] = field(default_factory=dict)
+    # Whether it takes models of several nodes.
+    graphs: bool = False
 
 
 class Session(ABC):

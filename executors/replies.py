@@ -1,6 +1,9 @@
 """Run one case on an executor, and turn whatever happens into replies."""
 
+from __future__ import annotations
+
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, Literal, NamedTuple
@@ -8,11 +11,20 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from onnx import ModelProto
 
-from .channel import LARGE_BYTES, raw_bytes
-from .protocol import Broken, Executor, Feeds, FunctionSession, Session, Unsupported
+from .protocol import Broken, Description, Executor, Feeds, FunctionSession, Session, Unsupported
+from .wire import LARGE_BYTES, raw_bytes
 
 Status = Literal["ok", "unsupported", "error", "malformed", "input-changed", "crash", "hang"]
+# After these, a case's other variants do not run.
+FINAL = ("crash", "input-changed")
 MAX_MESSAGE = 4000
+
+
+class Request(NamedTuple):
+    verb: str  # "run" or "source"
+    model: bytes
+    feed_sets: Sequence[Feeds]
+    variant: str | None
 
 
 class Reply(NamedTuple):
@@ -34,14 +46,55 @@ class Step(NamedTuple):
     """Progress through a case's variants, so that a crash can be laid on the right one."""
 
     reply: Reply | None
-    # The variant that runs now, or None when the case is over.
-    upcoming: str | None = None
+    # In a first step, which has no reply: the variants that will run, in order.
+    variants: Sequence[str] = ()
     # The position of an earlier reply with the same outputs, which this one then leaves out.
     same_as: int | None = None
 
 
+class Responder(ABC):
+    """What answers requests: an `Executor`, or a program that speaks the protocol itself."""
+
+    description: Description
+
+    @abstractmethod
+    def answer(self, request: Request) -> Iterator[Step]: ...
+
+    @abstractmethod
+    def source(self, request: Request) -> str: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class ExecutorResponder(Responder):
+    def __init__(self, executor: Executor, description: Description) -> None:
+        self._executor, self.description = executor, description
+
+    def answer(self, request: Request) -> Iterator[Step]:
+        return answer(self._executor, request.model, request.feed_sets, request.variant)
+
+    def source(self, request: Request) -> str:
+        """The source only adds to a failure that is reported anyway, so an error gives ""."""
+        model = ModelProto.FromString(request.model)
+        try:
+            return str(self._executor.source(model, request.feed_sets[0], request.variant or ""))
+        except Exception:
+            return ""
+
+    def close(self) -> None:
+        self._executor.close()
+
+
 class _Malformed(Exception):
     pass
+
+
+_STATUSES: dict[type, Status] = {
+    Unsupported: "unsupported",
+    _Malformed: "malformed",
+    Broken: "crash",
+}
 
 
 def summarize(error: BaseException) -> str:
@@ -66,7 +119,7 @@ def answer(
     if only is not None:
         variants = [only]
     if variants[0]:
-        yield Step(None, variants[0])
+        yield Step(None, variants)
 
     outputs: dict[Hashable, int] = {}
     for position, variant in enumerate(variants):
@@ -74,17 +127,16 @@ def answer(
         changed = [name for name, array, content in before if _fingerprint(array) != content]
         if changed and reply.status != "crash":
             reply = Reply("input-changed", variant, message=f"changed its input {changed[0]!r}")
-        if reply.status in ("crash", "input-changed"):
+        if reply.status in FINAL:
             yield Step(reply)
             return
-        upcoming = variants[position + 1] if position + 1 < len(variants) else None
         first = position
         if reply.outputs and len(variants) > 1:
             first = outputs.setdefault(tuple(map(_fingerprint, reply.outputs)), position)
         if first == position:
-            yield Step(reply, upcoming)
+            yield Step(reply)
         else:
-            yield Step(Reply("ok", variant), upcoming, same_as=first)
+            yield Step(Reply("ok", variant), same_as=first)
         del reply  # or the next variant would run with this output still in memory
 
 
@@ -124,23 +176,18 @@ def _run_in_turn(
 
 
 def _failure(error: BaseException, variant: str) -> Reply:
-    match error:
-        case KeyboardInterrupt():
-            raise error
-        case Unsupported():
-            return Reply("unsupported", variant, message=str(error)[:MAX_MESSAGE])
-        case _Malformed():
-            return Reply("malformed", variant, message=str(error))
-        case Broken():
-            return Reply("crash", variant, message=str(error)[:MAX_MESSAGE])
-        case Exception():
-            return Reply("error", variant, message=summarize(error))
-        case _:  # sys.exit, or a Rust panic
-            return Reply("crash", variant, message=summarize(error))
+    if isinstance(error, KeyboardInterrupt):
+        raise error
+    for kind, status in _STATUSES.items():
+        if isinstance(error, kind):
+            return Reply(status, variant, message=str(error)[:MAX_MESSAGE])
+    # What is no Exception is sys.exit, or a Rust panic.
+    status = "error" if isinstance(error, Exception) else "crash"
+    return Reply(status, variant, message=summarize(error))
 
 
 def _arrays(outputs: Any, wanted: int) -> list[np.ndarray]:
-    if not isinstance(outputs, list | tuple):
+    if not isinstance(outputs, (list, tuple)):
         raise _Malformed(f"returned {type(outputs).__name__}, not a list of arrays")
     if len(outputs) != wanted or not outputs:
         raise _Malformed(f"returned {len(outputs)} outputs for a model with {wanted}")
@@ -149,11 +196,16 @@ def _arrays(outputs: Any, wanted: int) -> list[np.ndarray]:
 
 def _array(output: Any) -> np.ndarray:
     # Indexing in NumPy gives a scalar or a str in place of a rank-0 array.
-    if not isinstance(output, np.ndarray | np.generic | str):
+    if not isinstance(output, (np.ndarray, np.generic, str)):
         raise _Malformed(f"the output is {type(output).__name__}, not a NumPy array")
     array = np.asarray(output, dtype=object if isinstance(output, str) else None)
-    if array.dtype.hasobject and not all(isinstance(item, str | bytes) for item in array.flat):
-        raise _Malformed("the output is an array of objects that are not all strings")
+    if array.dtype.kind in "UT":  # NumPy's own strings
+        return array.astype(object)
+    if array.dtype.hasobject:
+        if not all(isinstance(item, str) for item in array.flat):
+            raise _Malformed("the output is an array of objects that are not all strings (str)")
+    elif array.dtype.type in (np.void, np.bytes_) or not array.dtype.isnative:
+        raise _Malformed(f"the output's dtype is {array.dtype}, which is none of ONNX's")
     return array
 
 

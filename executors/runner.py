@@ -3,33 +3,35 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
-from .isolation import WorkerProcess
-from .loading import StartError, load_executor
-from .protocol import Description, Executor, Feeds
-from .replies import Reply, Step, answer
-from .worker import source_of
+import onnx.defs
+
+from ..reference.dtypes import DTYPES
+from ..reference.spelling import unknown
+from . import messages
+from .isolation import EXIT_SECONDS, WorkerProcess
+from .loading import StartError, start
+from .log import TAIL_BYTES
+from .protocol import Broken, Description, Feeds, Limits
+from .replies import Reply, Request, Responder, Status, Step
+from .wire import Message, Violation
 
 __all__ = ["Reply", "Runner", "StartError", "open_runner"]
 
 
-class _Request(NamedTuple):
-    verb: str
-    model: bytes
-    feed_sets: Sequence[Feeds]
-    variant: str | None
-    timeout: float = 0
+class _Queued(NamedTuple):
+    request: Request
+    timeout: float | None
 
 
 class Runner(ABC):
     """An executor with a queue of cases. After a crash the next case gets a fresh one."""
 
     description: Description
-    _queue: deque[_Request]
+    _queue: deque[_Queued]
 
-    @abstractmethod
     def submit(
         self,
         model: bytes,
@@ -42,6 +44,7 @@ class Runner(ABC):
         Each variant may take `timeout` seconds, not counting the wait in the queue. The feeds
         must stay as they are until the case is received.
         """
+        self._enqueue(_Queued(Request("run", model, feed_sets, variant), timeout))
 
     @abstractmethod
     def receive(self) -> list[Reply]:
@@ -68,6 +71,9 @@ class Runner(ABC):
         self.submit(model, [feeds], variant)
         return self.receive()
 
+    def _enqueue(self, queued: _Queued) -> None:
+        self._queue.append(queued)
+
     def __enter__(self) -> Self:
         return self
 
@@ -83,102 +89,135 @@ def open_runner(
     in_process: bool = False,
     python: str | None = None,
 ) -> Runner:
-    """Start an executor, or raise `StartError`. Each variant gets `timeout` seconds for a case."""
-    if python:
-        raise StartError("an executor cannot run in another Python yet")
-    return _InProcess(spec, options) if in_process else _Isolated(spec, options, timeout)
+    """Start an executor, or raise `StartError`. Each variant gets `timeout` seconds for a case.
+
+    `python` is the interpreter to run it in, if not this one.
+    """
+    if in_process and python:
+        raise StartError("an executor cannot run both in this process and in another Python")
+    runner = _InProcess(spec, options) if in_process else _Isolated(spec, options, timeout, python)
+    if mistake := _misspelt(runner.description.limits):
+        runner.close()
+        raise StartError(f"executor {spec!r} cannot start: its limits name an {mistake}")
+    return runner
 
 
-def _add(replies: list[Reply], step: Step) -> None:
-    if step.reply and step.same_as is not None:
-        replies.append(step.reply._replace(outputs=replies[step.same_as].outputs))
-    elif step.reply:
-        replies.append(step.reply)
+def _misspelt(limits: Limits) -> str:
+    """A misspelt limit would leave its cases untested."""
+    for op in limits.ops or ():
+        if not onnx.defs.has(op):
+            return unknown("operator", op, sorted(s.name for s in onnx.defs.get_all_schemas()))
+    for dtype in limits.dtypes or ():
+        if dtype not in DTYPES:
+            return unknown("dtype", dtype, DTYPES)
+    return ""
+
+
+class _Progress:
+    """The replies to a case so far."""
+
+    def __init__(self, request: Request) -> None:
+        self.replies: list[Reply] = []
+        self._variants: Sequence[str] = [request.variant or ""]
+
+    def follow(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            if step.reply is None:
+                self._variants = step.variants
+            elif step.same_as is None:
+                self._add(step.reply)
+            else:
+                self._add(self.replies[step.same_as])
+
+    def cut_off(self, status: Status, message: str) -> None:
+        self._add(Reply(status, message=message))
+
+    def _add(self, reply: Reply) -> None:
+        self.replies.append(reply._replace(variant=self._variants[len(self.replies)]))
 
 
 class _Isolated(Runner):
-    def __init__(self, spec: str, options: Mapping[str, str], timeout: float) -> None:
+    def __init__(
+        self, spec: str, options: Mapping[str, str], timeout: float, python: str | None
+    ) -> None:
         self._timeout = timeout
         self._queue = deque()
-        self._worker = WorkerProcess(spec, options, timeout)
+        self._log = ""
+        self._worker = WorkerProcess(spec, options, timeout, python)
         try:
             self.description = self._worker.start()
         except BaseException:
             self._worker.close()
             raise
 
-    def submit(
-        self,
-        model: bytes,
-        feed_sets: Sequence[Feeds],
-        variant: str | None = None,
-        timeout: float | None = None,
-    ) -> None:
-        self._send(_Request("run", model, feed_sets, variant, timeout or self._timeout))
-
     def receive(self) -> list[Reply]:
         self._ensure_worker()
-        request = self._queue[0]
-        replies: list[Reply] = []
-        running, log = request.variant or "", ""
+        request = self._queue[0].request
+        progress, self._log = _Progress(request), ""
         try:
-            while running is not None:
-                step, log = self._worker.receive(request.timeout)
-                _add(replies, step)
-                running = step.upcoming
-            if replies[-1].status == "crash":
-                self._worker.stop()
+            progress.follow(messages.read_steps(self._next_message, request.variant))
+            if progress.replies[-1].status == "crash":
+                self._stop()
         except TimeoutError:
-            self._worker.stop(grace=0)
-            replies.append(
-                Reply("hang", running or "", message=f"no answer in {request.timeout:g} s")
-            )
-        except (EOFError, ConnectionError):
-            replies.append(
-                Reply("crash", running or "", message=f"the process {self._worker.stop()}")
-            )
+            self._stop(grace=0)
+            progress.cut_off("hang", f"no answer in {self._patience():g} s")
+        except (EOFError, Violation):
+            progress.cut_off("crash", f"the process {self._stop()}")
         self._queue.popleft()
-        if not self._worker.running:
-            log += self._worker.take_log()
-        return [reply._replace(stderr=log) for reply in replies] if log else replies
+        if self._log:
+            return [reply._replace(stderr=self._log[-TAIL_BYTES:]) for reply in progress.replies]
+        return progress.replies
 
     def source(self, model: bytes, feeds: Feeds, variant: str) -> str:
         if self._queue:
             self.restart()
-        self._send(_Request("source", model, [feeds], variant))
+        self._enqueue(_Queued(Request("source", model, [feeds], variant), None))
         try:
-            source = self._worker.receive(self._timeout)
-        except (EOFError, ConnectionError, TimeoutError):
+            source = messages.read_source(self._next_message())
+        except (EOFError, TimeoutError, Violation):
             self.restart()
             return ""
         self._queue.clear()
         return source
 
     def restart(self) -> None:
-        if self._queue:
-            self._worker.stop(grace=0)
-        elif self._worker.running:
-            self._worker.stop()
+        if self._worker.running:
+            self._stop(grace=0 if self._queue else EXIT_SECONDS)
         self._queue.clear()
 
     def close(self) -> None:
         try:
             if self._worker.running and not self._queue:
-                self._worker.stop()
+                self._stop()
         finally:
             self._worker.close()
 
-    def _send(self, request: _Request) -> None:
+    def _enqueue(self, queued: _Queued) -> None:
         self._ensure_worker()
-        self._queue.append(request)
-        self._worker.send(*request[:4])
+        self._queue.append(queued)
+        self._worker.send(queued.request)
 
     def _ensure_worker(self) -> None:
         """A fresh worker takes over the cases that were queued behind a crash."""
         if not self._worker.running:
             self._worker.start()
-            for request in self._queue:
-                self._worker.send(*request[:4])
+            for queued in self._queue:
+                self._worker.send(queued.request)
+
+    def _patience(self) -> float:
+        return self._queue[0].timeout or self._timeout
+
+    def _next_message(self) -> Message:
+        message = self._worker.receive(self._patience())
+        if message and message[0] == b"log":  # a worker sends at most one before an answer
+            self._log += messages.text(message[1])
+            message = self._worker.receive(self._patience())
+        return message
+
+    def _stop(self, grace: float = EXIT_SECONDS) -> str:
+        fate, log = self._worker.stop(grace)
+        self._log += log
+        return fate
 
 
 class _InProcess(Runner):
@@ -187,45 +226,46 @@ class _InProcess(Runner):
     def __init__(self, spec: str, options: Mapping[str, str]) -> None:
         self._spec, self._options = spec, options
         self._queue = deque()
-        self._executor: Executor | None
-        self._executor, self.description = load_executor(spec, options)
-
-    def submit(
-        self,
-        model: bytes,
-        feed_sets: Sequence[Feeds],
-        variant: str | None = None,
-        timeout: float | None = None,
-    ) -> None:
-        self._queue.append(_Request("run", model, feed_sets, variant))
+        self._responder: Responder | None = None
+        self.description = self._started().description
 
     def receive(self) -> list[Reply]:
-        request = self._queue.popleft()
+        request = self._queue.popleft().request
         copies = [{name: a.copy() for name, a in feeds.items()} for feeds in request.feed_sets]
-        replies: list[Reply] = []
-        for step in answer(self._started(), request.model, copies, request.variant):
-            if step.reply:  # the executor may reuse its memory
-                outputs = tuple(output.copy() for output in step.reply.outputs)
-                step = step._replace(reply=step.reply._replace(outputs=outputs))
-            _add(replies, step)
-        if replies[-1].status == "crash":
+        progress = _Progress(request)
+        progress.follow(map(_copied, self._started().answer(request._replace(feed_sets=copies))))
+        if progress.replies[-1].status == "crash":
             self.close()
-        return replies
+        return progress.replies
 
     def source(self, model: bytes, feeds: Feeds, variant: str) -> str:
-        return source_of(self._started(), model, feeds, variant)
+        if self._queue:
+            self.restart()
+        try:
+            return self._started().source(Request("source", model, [feeds], variant))
+        except Broken:
+            self.close()
+            return ""
 
     def restart(self) -> None:
         self._queue.clear()
         self.close()
 
     def close(self) -> None:
-        executor, self._executor = self._executor, None
-        if executor:
+        responder, self._responder = self._responder, None
+        if responder:
             with contextlib.suppress(Exception):  # a broken executor may fail to close, too
-                executor.close()
+                responder.close()
 
-    def _started(self) -> Executor:
-        if self._executor is None:
-            self._executor, _ = load_executor(self._spec, self._options)
-        return self._executor
+    def _started(self) -> Responder:
+        if self._responder is None:
+            self._responder = start(self._spec, self._options)
+        return self._responder
+
+
+def _copied(step: Step) -> Step:
+    """An executor may reuse its memory for the next variant or case."""
+    if step.reply is None:
+        return step
+    outputs = tuple(output.copy() for output in step.reply.outputs)
+    return step._replace(reply=step.reply._replace(outputs=outputs))

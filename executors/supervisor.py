@@ -1,150 +1,203 @@
-"""The process between the runner and its workers.
+"""The process between the runner and its workers, which a launcher starts for it.
 
-It imports onnx once and forks each worker, which makes a restart cheap. It runs no executor code,
-so it can always watch the worker's memory and clean up when the runner goes, even by SIGKILL.
+It runs no executor code, so it can always watch the worker's memory and clean up when the runner
+goes, even by SIGKILL.
 """
 
 import contextlib
-import ctypes
 import os
-import resource
-import select
+import queue
+import secrets
 import signal
-import socket
+import subprocess
 import sys
+import tempfile
+import threading
 import time
-import traceback
-from collections.abc import Mapping
-from typing import NoReturn
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any, NamedTuple
 
 import psutil
 
-from .channel import Channel
-from .command import describe_exit
-from .worker import serve
+from .control import hear, tell
+from .family import MARK, Family
+from .log import take_log
+from .processes import adopt_orphans, describe_exit, write_no_core_files
 
 WATCH_SECONDS = 0.025
-# Finding descendants reads the whole process table, so it is done less often.
-CENSUS_SECONDS = 0.5
 MAX_LOG_BYTES = 64 << 20
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+LAUNCHER = Path(__file__).with_name("launcher.py")
+
+
+class Setup(NamedTuple):
+    python: str
+    path: list[str]  # for its sys.path; empty to leave that alone
+    environment: dict[str, str]
+    portable: bool
+
+
+class Launcher:
+    """The supervisor's side of launcher.py."""
+
+    def __init__(self, setup: Setup, mark: str, log: IO[bytes]) -> None:
+        self.process = subprocess.Popen(
+            [setup.python, LAUNCHER, log.name, "spawn" if setup.portable else "fork"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env=setup.environment | {MARK: mark},
+            text=True,
+            errors="replace",
+            start_new_session=True,  # so that an executor that signals its group misses us
+        )
+        self.reports: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
+        self.helpers: set[psutil.Process] = set()
+        _in_background(self._listen)
+        tell(self.process.stdin, *setup.path)
+
+    def find_helpers(self, worker: int) -> None:
+        """Note what outlasts a worker: the launcher, and what multiprocessing needs beside it."""
+        with contextlib.suppress(psutil.Error):
+            launcher = psutil.Process(self.process.pid)
+            self.helpers = {launcher, *launcher.children(recursive=True)}
+            first = psutil.Process(worker)
+            self.helpers -= {first, *first.children(recursive=True)}
+
+    def _listen(self) -> None:
+        while report := hear(self.process.stdout):
+            self.reports.put(report)
+        self.reports.put(["gone", self.process.wait()])
 
 
 class Supervisor:
-    def __init__(self, control: Channel) -> None:
-        self._control = control
-        self._worker: int | None = None
-        self._family: list[psutil.Process] = []
-        self._next_census = 0.0
+    def __init__(self, setup: Setup, log: IO[bytes]) -> None:
+        self._setup, self._log = setup, log
+        self._mark = secrets.token_hex(8)
+        self._launcher: Launcher | None = None
+        self._family: Family | None = None
         self._memory_limit = sys.maxsize
         self._fate = ""
+        self._orders: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._abandoned = threading.Event()
 
     def serve(self) -> None:
+        def listen() -> None:
+            while order := hear(sys.stdin):
+                self._orders.put(order)
+            self._abandoned.set()
+            self._orders.put(None)
+
+        _in_background(listen)
         try:
-            while True:
-                while not select.select([self._control.socket], [], [], WATCH_SECONDS)[0]:
-                    self._watch()
-                match self._control.receive():
-                    case ("start", spec, options):
-                        self._start(spec, options)
-                    case ("limit", size):
-                        self._memory_limit = size
-                    case ("stop", grace):
-                        self._control.send(self._stop(grace))
-        except (EOFError, ConnectionError):
-            pass
+            while not self._abandoned.is_set():
+                self._watch(0)
+                with contextlib.suppress(queue.Empty):
+                    self._obey(self._orders.get(timeout=WATCH_SECONDS))
         finally:
-            self._kill("")
+            self._dismiss_launcher()
 
-    def _start(self, spec: str, options: Mapping[str, str]) -> None:
-        runner_end, worker_end = socket.socketpair()
-        self._worker = os.fork()
-        if self._worker == 0:
-            runner_end.close()
-            self._control.socket.close()
-            _become_worker(Channel(worker_end), spec, options)
-        self._family = [psutil.Process(self._worker)]
-        self._next_census = time.monotonic() + CENSUS_SECONDS
-        with runner_end, worker_end:
-            socket.send_fds(self._control.socket, [b"w"], [runner_end.fileno()])
+    def _obey(self, order: Any) -> None:
+        match order:
+            case ["start", spec, port, seconds]:
+                tell(sys.stdout, *self._start(spec, port, seconds))
+            case ["limit", size]:
+                self._memory_limit = size
+            case ["stop", grace]:
+                self._stop(grace)
+                tell(sys.stdout, self._fate, take_log(self._log.fileno()))
 
-    def _stop(self, grace: float) -> str:
-        """Give the worker `grace` seconds to end by itself, and say how it ended."""
+    def _start(self, spec: str, port: int, seconds: float) -> list[Any]:
+        """Have a worker connect to `port`, and return the address that it comes from, if any."""
+        try:
+            launcher = self._launcher or Launcher(self._setup, self._mark, self._log)
+        except OSError as error:
+            self._fate = f"could not be started: {error}"
+            return []
+        self._launcher = launcher
+        tell(launcher.process.stdin, spec, port)
+        deadline = time.monotonic() + seconds
+        self._fate = f"was not ready after {seconds:g} s"
+        while time.monotonic() < deadline and not self._abandoned.is_set():
+            match self._report(WATCH_SECONDS):
+                case ["started", worker, origin]:
+                    if not launcher.helpers:
+                        launcher.find_helpers(worker)
+                    self._family = self._find_family(worker, launcher.helpers)
+                    return origin
+                case ["gone", code]:
+                    self._fate = describe_exit(code)
+                    break
+        self._dismiss_launcher()
+        return []
+
+    def _stop(self, grace: float) -> None:
+        """Give the worker `grace` seconds to end by itself."""
         deadline = time.monotonic() + grace
-        while self._worker and time.monotonic() < deadline:
-            time.sleep(0.001)
-            self._watch()
-        self._kill("stopped answering")
-        return self._fate
+        while self._family and time.monotonic() < deadline and not self._abandoned.is_set():
+            self._watch(WATCH_SECONDS)
+        if self._family:
+            self._kill("stopped answering")
 
-    def _watch(self) -> None:
-        if self._worker is None:
+    def _watch(self, seconds: float) -> None:
+        if self._family is None:
             return
-        pid, status = os.waitpid(self._worker, os.WNOHANG)
-        if pid:
-            self._kill(describe_exit(os.waitstatus_to_exitcode(status)))
-        elif self._memory() > self._memory_limit:
-            self._kill(f"was stopped for using over {self._memory_limit / 2**30:.1f} GiB of memory")
-        if os.fstat(2).st_size > MAX_LOG_BYTES:  # a loop that prints must not fill the disk
-            os.ftruncate(2, 0)
-
-    def _memory(self) -> int:
-        if time.monotonic() > self._next_census:
-            self._family = psutil.Process().children(recursive=True)
-            self._next_census = time.monotonic() + CENSUS_SECONDS
-        total = 0
-        for process in self._family:
-            with contextlib.suppress(psutil.Error):
-                total += process.memory_info().rss
-        return total
+        match self._report(seconds):
+            case ["ended", code]:
+                self._family.kill()
+                self._family, self._fate = None, describe_exit(code)
+            case ["gone", code]:
+                self._dismiss_launcher()
+                self._fate = describe_exit(code)
+            case _ if self._family.holds_over(self._memory_limit):
+                self._kill(
+                    f"was stopped for using over {self._memory_limit / 2**30:.1f} GiB of memory"
+                )
+        if os.fstat(self._log.fileno()).st_size > MAX_LOG_BYTES:  # or a loop might fill the disk
+            self._log.truncate(0)
 
     def _kill(self, fate: str) -> None:
-        """End the worker and everything that it started."""
-        if self._worker is None:
-            return
-        family = psutil.Process().children(recursive=True)
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._worker, signal.SIGKILL)
-        while family:
-            for process in family:
-                with contextlib.suppress(psutil.Error):
-                    process.kill()
-            with contextlib.suppress(ChildProcessError):
-                os.wait()
-            family = psutil.Process().children(recursive=True)
-        self._worker, self._fate = None, fate
+        assert self._family
+        self._family.kill()
+        self._family, self._fate = None, fate
+        if self._report(seconds=5)[:1] != ["ended"]:
+            self._dismiss_launcher()
+
+    def _report(self, seconds: float) -> list[Any]:
+        assert self._launcher
+        try:
+            return self._launcher.reports.get(timeout=seconds)
+        except queue.Empty:
+            return []
+
+    def _dismiss_launcher(self) -> None:
+        if self._family:
+            self._family.kill()
+        self._find_family(None, set()).kill()
+        self._launcher = self._family = None
+
+    def _find_family(self, worker: int | None, spared: set[psutil.Process]) -> Family:
+        return Family(worker, spared, self._mark if self._setup.portable else None)
 
 
-def _become_worker(channel: Channel, spec: str, options: Mapping[str, str]) -> NoReturn:
-    code = 0
-    try:
-        os.setpgid(0, 0)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        serve(channel, spec, options)
-    except BaseException:
-        traceback.print_exc()
-        code = 1
-    finally:
-        os._exit(code)
-
-
-def _prctl(option: int, value: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+def _in_background(function: Callable[[], None]) -> None:
+    threading.Thread(target=function, daemon=True).start()
 
 
 def main() -> None:
-    # Orphans, such as a browser that left the worker's process group, become our children.
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
-    # Shrinking a crash would otherwise write hundreds of core files.
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if not (order := hear(sys.stdin)):
+        return
+    setup = Setup(*order)
+    if not setup.portable:
+        adopt_orphans()
+    write_no_core_files()  # shrinking a crash would write hundreds
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    end = socket.socket(fileno=int(sys.argv[1]))
-    end.set_inheritable(False)
-    control = Channel(end)
-    sys.path[:] = control.receive()
-    Supervisor(control).serve()
+    with (
+        tempfile.TemporaryDirectory(prefix="opconform-", ignore_cleanup_errors=True) as folder,
+        Path(folder, "log").open("a+b", buffering=0) as log,
+        contextlib.suppress(SystemExit),
+    ):
+        Supervisor(setup, log).serve()
 
 
 if __name__ == "__main__":

@@ -1,59 +1,54 @@
-"""The process that an executor lives in."""
+"""The process that an executor lives in. It speaks the protocol on a socket."""
+
+from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+import socket
+from collections.abc import Iterator
 
-from onnx import ModelProto
-
-from .channel import Channel
-from .loading import StartError, load_executor
+from . import messages
+from .loading import StartError, start
 from .log import take_log
-from .protocol import Executor, Feeds
-from .replies import answer
+from .messages import utf8
+from .protocol import Unsupported
+from .replies import Responder
+from .wire import Message, frame, read_message
 
 
-def serve(channel: Channel, spec: str, options: Mapping[str, str]) -> None:
-    """Start the executor and answer requests until the runner closes the channel."""
-    log = os.dup(2)
+def serve(connection: socket.socket, spec: str) -> None:
+    """Start the executor, and answer requests until it crashes or the runner hangs up."""
+    log, stream = os.dup(2), connection.makefile("rb")
+
+    def send(*replies: Message) -> None:
+        for piece in frame(*replies):
+            connection.sendall(piece)
+
     try:
-        executor, description = load_executor(spec, options)
+        responder = start(spec, messages.read_hello(read_message(stream)))
     except StartError as error:
-        channel.send(error)
+        send([b"error", utf8(str(error))])
         return
-    with contextlib.closing(executor), contextlib.suppress(EOFError, ConnectionError):
+    with contextlib.closing(responder), contextlib.suppress(EOFError, ConnectionError):
         take_log(log)
-        channel.send(description)
-        while _handle(channel, log, executor, *channel.receive()):
-            pass
+        send(messages.greeting(responder.description))
+        while True:
+            for reply in _replies(responder, read_message(stream)):
+                # Taken here, since the next case may print before the runner reads this one.
+                if printed := take_log(log):
+                    send([b"log", utf8(printed)], reply)
+                else:
+                    send(reply)
+                if reply[0] == b"crash":
+                    return
+                del reply  # frees its outputs before the next variant runs
 
 
-def source_of(executor: Executor, model: bytes, feeds: Feeds, variant: str) -> str:
-    """The source only adds to a failure that is reported anyway, so an error here gives ""."""
+def _replies(responder: Responder, message: Message) -> Iterator[Message]:
     try:
-        return str(executor.source(ModelProto.FromString(model), feeds, variant))
-    except Exception:
-        return ""
-
-
-def _handle(
-    channel: Channel,
-    log: int,
-    executor: Executor,
-    verb: str,
-    model: bytes,
-    feed_sets: Sequence[Feeds],
-    variant: str | None,
-) -> bool:
-    """Answer a request, and say whether the executor can take another."""
-    if verb == "source":
-        source = source_of(executor, model, feed_sets[0], variant or "")
-        take_log(log)
-        channel.send(source)
-        return True
-    for step in answer(executor, model, feed_sets, variant):
-        channel.send((step, take_log(log) if step.upcoming is None else ""))
-        if step.reply and step.reply.status == "crash":
-            return False
-        del step  # frees its output before the next variant runs
-    return True
+        request = messages.read_request(message)
+    except Unsupported as reason:
+        return iter([[b"unsupported", utf8(str(reason))]])
+    if request.verb == "source":
+        return iter([[b"ok", utf8(responder.source(request))]])
+    return map(messages.step_message, responder.answer(request))

@@ -3,8 +3,9 @@
 import ctypes
 import math
 import os
+import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Optional
 
 import numpy as np
 import onnx
@@ -18,7 +19,7 @@ import onnxruntime as ort
 CPU = "CPUExecutionProvider"
 # Starting a thread pool takes longer than all else in a case with fewer elements than this.
 THREADED_FROM = 512
-BFLOAT16 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
+BFLOAT16 = onnx.TensorProto.BFLOAT16
 PROBE = '<ir_version: 7, opset_import: ["": 13]> probe (float[1] x) => (float[1] y) { y = Neg(x) }'
 
 
@@ -36,7 +37,19 @@ class OnnxRuntime:
     def start(self) -> None:
         """A provider finds out that it has no device only when a session is made."""
         ort.disable_telemetry_events()
-        self.run(onnx.parser.parse_model(PROBE), {"x": np.ones(1, np.float32)})
+        probe = onnx.parser.parse_model(PROBE)
+        self.run(probe, {"x": np.ones(1, np.float32)})
+        self.limits = {"max_opset": self.newest_opset(probe)}
+
+    def newest_opset(self, probe: onnx.ModelProto) -> Optional[int]:
+        """Its refusal of a later one names it."""
+        probe.opset_import[0].version = 1000
+        try:
+            self.prepare(probe)
+        except NotImplementedError as refusal:
+            if named := re.search(r"is till opset (\d+)", str(refusal)):
+                return int(named[1])
+        return None
 
     def run(self, model: onnx.ModelProto, feeds: dict[str, np.ndarray]) -> list[Any]:
         return self.prepare(model)(feeds)
@@ -57,15 +70,18 @@ class OnnxRuntime:
                 model.SerializeToString(), options, providers, **settings
             )
 
+        ends = [*model.graph.input, *model.graph.output]
+        has_bfloat16 = any(value.type.tensor_type.elem_type == BFLOAT16 for value in ends)
+
         def run(feeds: dict[str, np.ndarray]) -> list[Any]:
             with sorted_errors():
-                if any(output.type == "tensor(bfloat16)" for output in session.get_outputs()):
+                if has_bfloat16:
                     return _run_bfloat16(session, feeds)
                 return list(session.run(None, feeds))
 
         return run
 
-    def choose_provider(self, options: ort.SessionOptions) -> list[str] | None:
+    def choose_provider(self, options: ort.SessionOptions) -> Optional[list[str]]:
         return [self.provider]
 
 
@@ -94,7 +110,7 @@ class OnnxRuntimeWebGpu(OnnxRuntime):
     def find_devices(self) -> list[Any]:
         return [device for device in ort.get_ep_devices() if device.ep_name == self.provider]
 
-    def choose_provider(self, options: ort.SessionOptions) -> list[str] | None:
+    def choose_provider(self, options: ort.SessionOptions) -> Optional[list[str]]:
         options.add_provider_for_devices(self.devices[:1], {})
         return None
 
@@ -114,16 +130,25 @@ def _is_small(graph: onnx.GraphProto) -> bool:
 
 def _run_bfloat16(session: ort.InferenceSession, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
     """`session.run` converts only NumPy's own types, so these cross as bits."""
-    values = {
-        name: ort.OrtValue.ortvalue_from_numpy_with_onnx_type(
-            array, onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
-        )
-        for name, array in feeds.items()
-    }
+    try:
+        from ml_dtypes import bfloat16
+    except ImportError:  # an old onnx does not bring it along
+        raise NotImplementedError("bfloat16 needs ml_dtypes in the executor's Python") from None
+    values = {}
+    for name, array in feeds.items():
+        if array.dtype == bfloat16:
+            values[name] = ort.OrtValue.ortvalue_from_numpy_with_onnx_type(array, BFLOAT16)
+        elif array.dtype.hasobject:
+            raise NotImplementedError("its Python binding takes no strings beside bfloat16")
+        else:
+            values[name] = ort.OrtValue.ortvalue_from_numpy(array)
     arrays = []
     for output in session.run_with_ort_values(None, values):
-        array = np.empty(output.shape(), BFLOAT16)
-        if array.size:
-            ctypes.memmove(array.ctypes.data, output.data_ptr(), array.nbytes)
+        if output.element_type() == BFLOAT16:
+            array = np.empty(output.shape(), bfloat16)
+            if array.size:
+                ctypes.memmove(array.ctypes.data, output.data_ptr(), array.nbytes)
+        else:
+            array = output.numpy().copy()  # or it would be a view of memory that `output` frees
         arrays.append(array)
     return arrays

@@ -51,6 +51,7 @@ class TensorFlowJs:
         self.browser = Chromium(TFJS, files, chromium)
         self.version, self.device = self.browser.start(list(SCRIPTS.values()))
         self.limits = {"ops": ["ScatterND"], "dtypes": DTYPES}
+        self.graphs = False
 
     def run(self, model: onnx.ModelProto, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
         node = model.graph.node[0]

@@ -1,5 +1,8 @@
+import importlib.metadata
 import subprocess
+import sysconfig
 import textwrap
+import venv
 from pathlib import Path
 
 import numpy as np
@@ -52,3 +55,16 @@ def runtimes(monkeypatch):
     if driver.exists():
         monkeypatch.setenv("VK_DRIVER_FILES", str(driver))
         monkeypatch.setenv("VK_ICD_FILENAMES", str(driver))
+
+
+@pytest.fixture(scope="session")
+def bare_python(tmp_path_factory):
+    """An interpreter with numpy, onnx and onnxruntime, and neither opconform nor what it needs."""
+    folder = tmp_path_factory.mktemp("bare")
+    venv.create(folder, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
+    for name in ("numpy", "onnx", "protobuf", "ml_dtypes", "typing_extensions", "onnxruntime"):
+        installed = importlib.metadata.distribution(name)
+        for top in {file.parts[0] for file in installed.files} - {"..", "__pycache__"}:
+            (packages / top).symlink_to(installed.locate_file(top))
+    return str(folder / "bin/python")

@@ -1,6 +1,8 @@
+import re
 import shlex
 import struct
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,3 +64,74 @@ def test_a_program_that_dies_is_a_crash_and_starts_again(trilu):
 def test_a_refused_greeting_stops_the_run():
     with pytest.raises(StartError, match="no such option"):
         open_runner(program(message(b"error", b"no such option")), {"a": "b"}, in_process=True)
+
+
+VERSION_2 = message(b"ok", b"acme", b"1", b"CPU", b'{"protocol": 2, "limits": {"max_opset": 18}}')
+ONE_BYTE = b'[{"dtype": "int8", "shape": []}]'
+
+
+@pytest.mark.parametrize("in_process", [False, True])
+def test_version_2_has_limits_variants_and_source(trilu, in_process):
+    replies = [
+        message(b"variants", b"a", b"b", b"c", b"d", b"never"),
+        message(b"ok", ONE_BYTE, b"\x07"),
+        message(b"log", b"noise"),
+        message(b"error", b"no"),
+        message(b"same", b"0"),
+        message(b"input-changed", b"x"),
+        message(b"ok", b"code of b"),
+    ]
+    with open_runner(program(VERSION_2 + b"".join(replies)), {}, in_process=in_process) as runner:
+        assert (runner.description.limits.max_opset, runner.description.graphs) == (18, True)
+        a, b, c, d = runner.run(*trilu())
+        assert runner.source(*trilu(), "b") == "code of b"
+    assert (a.variant, a.outputs, c.variant) == ("a", (7,), "c")
+    assert c.outputs is a.outputs
+    assert (b.status, b.message, d.status) == ("error", "no", "input-changed")
+    assert b.stderr == ("" if in_process else "noise")
+
+
+@pytest.mark.parametrize(
+    ("output", "text"),
+    [
+        (message(b"crash", b"device lost"), "device lost"),
+        (message(b"ok", b"[]"), "it gave 0 outputs, not 1"),
+        (message(b"ok", ONE_BYTE), "it lists 1 and holds 0"),
+        (message(b"ok", ONE_BYTE, b"long"), "cannot reshape"),
+        (message(b"ok", ONE_BYTE.replace(b"int8", b"object"), bytes(8)), "cannot be read"),
+        (message(b"ok", ONE_BYTE.replace(b"int8", b"string"), b"[1]"), "holds something else"),
+        (message(b"same", b"0"), "not an ok, unsupported or error reply"),
+        (message(), "not an ok, unsupported or error reply"),
+    ],
+)
+def test_a_bad_answer_in_version_2_is_a_crash_of_its_variant(trilu, output, text):
+    spec = program(VERSION_2 + message(b"variants", b"a", b"b") + output)
+    with open_runner(spec, {}, in_process=True) as runner:
+        (reply,) = runner.run(*trilu())
+    assert (reply.status, reply.variant) == ("crash", "a")
+    assert text in reply.message
+
+
+@pytest.mark.parametrize(
+    ("about", "cause"),
+    [
+        (b'{"protocol": 3}', "speaks versions 1 and 2, not 3"),
+        (b'{"limts": {}}', "did you mean 'limits'"),
+        (b'{"variants": []}', "variants is not of type dict"),
+        (b"{", "in the JSON of its greeting"),
+    ],
+)
+def test_a_bad_greeting_names_the_cause(about, cause):
+    with pytest.raises(StartError, match=cause):
+        open_runner(program(message(b"ok", b"", b"", b"", about)), {}, in_process=True)
+
+
+def test_the_program_of_the_docs_runs_a_session():
+    page = (Path(__file__).parents[2] / "docs/cmd-protocol.md").read_text(encoding="utf-8")
+    (source,) = re.findall(r'title="program.py"\n(.*?)```', page, re.DOTALL)
+    data = np.arange(3, dtype=np.float32)
+    case = Case.of("Gather", 13, {"data": data, "indices": np.array([2])})
+    with open_runner("cmd:" + shlex.join([sys.executable, "-c", source]), {}) as runner:
+        later = case.feeds() | {"indices": np.array([1])}
+        runner.submit(case.model().SerializeToString(), [case.feeds(), later])
+        assert runner.receive()[0].outputs == ([2], [1])

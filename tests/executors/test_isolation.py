@@ -46,13 +46,63 @@ def run(model, feeds, ready):
 """
 PARENT = """
 import sys
+from opconform.executors import isolation
 from opconform.executors.runner import open_runner
+isolation.PORTABLE = sys.argv[3] == "True"
 with open_runner(sys.argv[1], {"ready": sys.argv[2]}, timeout=600) as runner:
     runner.run(b"", {})
 """
 
 
-def test_a_crash_fails_one_case_and_keeps_its_stderr(write, trilu, monkeypatch):
+SHARES = """
+def run(model, feeds, each):
+    held = np.ones(100 << 20, np.uint8)
+    done, tell = os.pipe()
+    for _ in range(6):
+        if os.fork() == 0:
+            if each == "its own":
+                held += 1
+            os.write(tell, b"x")
+            time.sleep(600)
+        os.read(done, 1)
+    time.sleep(600 if each == "its own" else 1.5)
+    return [feeds["input"]]
+"""
+
+
+@pytest.fixture(params=sorted({isolation.PORTABLE, True}), ids=lambda p: "spawn" if p else "fork")
+def portable(request, monkeypatch):
+    """Start workers as Linux does, and as macOS and Windows do."""
+    monkeypatch.setattr(isolation, "PORTABLE", request.param)
+    return request.param
+
+
+def test_only_linux_forks_a_worker(write, trilu, portable):
+    spec = write("""
+        import psutil
+        def run(model, feeds):
+            me = psutil.Process()
+            return [np.array(me.cmdline() == me.parent().cmdline())]
+    """)
+    with open_runner(spec, {}) as runner:
+        assert runner.run(*trilu())[0].output == (not portable)
+
+
+@pytest.mark.parametrize(("each", "status"), [("a share", "ok"), ("its own", "crash")])
+def test_memory_that_children_share_counts_once(write, trilu, monkeypatch, each, status):
+    monkeypatch.setattr(isolation, "BASE_MEMORY", 500 << 20)
+    with open_runner(write(SHARES), {"each": each}) as runner:
+        assert runner.run(*trilu())[0].status == status
+
+
+def test_an_executor_that_kills_its_whole_group_fails_one_case(write, trilu):
+    spec = write("def run(m, f): return [f['input']] if len(f['input']) == 2 else os.killpg(0, 9)")
+    with open_runner(spec, {}) as runner:
+        assert runner.run(*trilu(3))[0].message == "the process was killed by SIGKILL"
+        assert runner.run(*trilu(2))[0].status == "ok"
+
+
+def test_a_crash_fails_one_case_and_keeps_its_stderr(write, trilu, monkeypatch, portable):
     monkeypatch.setattr(isolation, "BASE_MEMORY", 400 << 20)
     causes = {3: "SIGSEGV", 4: "SIGABRT", 5: "exited with code 0", 6: "0.4 GiB of memory"}
     with open_runner(write(MISBEHAVES, "Mine"), {}) as runner:
@@ -98,11 +148,10 @@ def test_a_crash_on_import_stops_the_run_with_its_output(write):
         open_runner(write("print('no licence'); os.abort()"), {})
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to the supervisor")
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_no_process_outlives_the_run(write, tmp_path, how):
+def test_no_process_outlives_the_run(write, tmp_path, how, portable):
     ready = tmp_path / "ready"
-    command = [sys.executable, "-P", "-c", PARENT, write(SPAWNS), ready]
+    command = [sys.executable, "-P", "-c", PARENT, write(SPAWNS), ready, str(portable)]
     with subprocess.Popen(
         command,
         stderr=subprocess.DEVNULL,
@@ -124,3 +173,20 @@ def is_alive(process):
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+WITHOUT_POSIX = """
+import importlib, os, pkgutil, signal, socket, sys
+import hypothesis, numpy, onnx, psutil, pydantic, pytest, wgpu, xdist.plugin  # each has its own way
+sys.modules.update(dict.fromkeys(["fcntl", "grp", "pwd", "resource", "termios"]))
+del os.fork, os.killpg, os.pread, os.setpgid, signal.SIGKILL, signal.SIGALRM, socket.AF_UNIX
+for name in ("conformance", "executors", "kernels", "reference", "reports"):
+    package = importlib.import_module(f"opconform.{name}")
+    for module in pkgutil.walk_packages(package.__path__, f"opconform.{name}."):
+        if ".runtimes." not in module.name and not module.name.endswith("__main__"):
+            importlib.import_module(module.name)
+"""
+
+
+def test_everything_imports_without_what_windows_lacks():
+    subprocess.run([sys.executable, "-P", "-c", WITHOUT_POSIX], check=True)

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 from opconform.executors.loading import executor_names
+from opconform.executors.protocol import Limits
 from opconform.executors.runner import StartError, open_runner
+from opconform.reference.case import Case
+from opconform.reference.dtypes import DTYPES
 
 SHAPES = """
 from onnx.backend.base import Backend
@@ -60,6 +63,48 @@ def test_a_backend_declines_through_is_compatible(write, trilu):
     assert answer(write(SHAPES, "Declines"), trilu())[1].status == "unsupported"
 
 
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        ("NotImplementedError()", "unsupported"),
+        ("type('UnimplementedError', (Exception,), {})('Trilu')", "unsupported"),
+        ("RuntimeError('9 : NOT_IMPLEMENTED : Could not find Trilu(14)')", "unsupported"),
+        ("RuntimeError('Trilu is not yet implemented')", "unsupported"),
+        ("ValueError('Unsupported data type: int8')", "unsupported"),
+        ("ValueError('Operator Trilu is not supported')", "unsupported"),
+        ("ValueError('this device does not support dtype float64')", "unsupported"),
+        ("ValueError('unsupported index -1 for axis 0')", "error"),
+        ("ValueError('the loop is not supported by its bounds')", "error"),
+        ("ValueError('type mismatch between data and updates')", "error"),
+        ("1 + None", "error"),
+        ("1 < None", "error"),
+        ("NotImplemented", "error"),
+    ],
+)
+def test_a_backend_declines_only_by_saying_what_it_lacks(write, trilu, error, status):
+    spec = write(f"class Mine:\n    def prepare(model, device): raise {error}", "Mine")
+    assert answer(spec, trilu())[1].status == status
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint32", "bfloat16", "complex64", "string"])
+def test_onnxruntimes_backend_declines_the_types_that_it_lacks(dtype, monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    case = Case.of(
+        "Trilu", 14, {"input": np.full((2, 2), "a" if dtype == "string" else 1, DTYPES[dtype])}
+    )
+    spec = "onnxruntime.backend.backend:OnnxRuntimeBackend"
+    _, reply = answer(spec, (case.model().SerializeToString(), case.feeds()))
+    assert reply.status == "unsupported"
+
+
+@pytest.mark.parametrize("name", ["function", "Declines"])
+def test_a_function_or_a_backend_declares_limits_in_an_attribute(write, name):
+    limits = {"ops": {"Trilu"}, "dtypes": ["int8"], "max_opset": 18}
+    with open_runner(write(f"{SHAPES}{name}.limits = {limits}", name), {}) as runner:
+        assert runner.description.limits == Limits(["Trilu"], ["int8"], 18)
+        assert runner.description.graphs == (name == "Declines")
+
+
 def test_an_installed_plug_in_is_found_by_name(write, trilu, tmp_path, monkeypatch):
     write(SHAPES)
     info = tmp_path / "acme-1.dist-info"
@@ -75,12 +120,15 @@ def test_an_installed_plug_in_is_found_by_name(write, trilu, tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("source", "name", "options", "cause"),
     [
-        (SHAPES, "functoin", {}, "Did you mean 'function'"),
-        (SHAPES, "function", {"scal": "1"}, "unknown option 'scal'. Did you mean 'scale'"),
-        (SHAPES, "instance", {"scale": "1"}, "unknown option 'scale'. It has none"),
+        (SHAPES, "functoin", {}, "did you mean 'function'"),
+        (SHAPES, "function", {"scal": "1"}, "unknown option 'scal'; did you mean 'scale'"),
+        (SHAPES, "instance", {"scale": "1"}, "unknown option 'scale' .there is none"),
         (SHAPES, "NotAnExecutor", {}, "not an ONNX backend, a function"),
         (SHAPES, "one_argument", {}, r"cannot be called with \(model, feeds\)"),
         ("import absent_module", "run", {}, r"No module named 'absent_module' \(.*mine.py, line 4"),
+        (SHAPES + "function.limits = {'ops': ['trilu']}", "function", {}, "did you mean 'Trilu'"),
+        (SHAPES + "function.limits = {'dtypes': ['float']}", "function", {}, "dtype 'float'"),
+        (SHAPES + "function.limits = {'ops': 'Trilu'}", "function", {}, "ops is a list of names"),
         ("def run(:", "run", {}, r"SyntaxError: .*mine.py, line 4"),
     ],
     ids=lambda value: value if value in ("functoin", "run") else "",
@@ -93,7 +141,7 @@ def test_a_bad_file_names_the_cause(write, source, name, options, cause):
 @pytest.mark.parametrize(
     ("spec", "options", "cause"),
     [
-        ("onnxruntim", {}, "Did you mean 'onnxruntime'"),
+        ("onnxruntim", {}, "did you mean 'onnxruntime'"),
         ("absent.py:run", {}, "there is no file"),
         ("mine.py", {}, "as in mine.py:run"),
         ("cmd:", {}, "name a program"),
