@@ -9,6 +9,7 @@ import numpy as np
 import wgpu
 
 from opconform.kernels import Device, get_kernel
+from opconform.kernels.wgpu_internals import READ_AFTER_SUBMIT
 
 CALLS = 1000
 _HEAD = """
@@ -61,7 +62,7 @@ def by_hand(gpu: wgpu.GPUDevice, code: str, arrays: list[np.ndarray]) -> Callabl
         compute.end()
         encoder.copy_buffer_to_buffer(buffers[0], 0, staging, 0, _DATA.nbytes)
         gpu.queue.submit([encoder.finish()])
-        staging.map_sync("READ_NOSYNC")
+        staging.map_sync(READ_AFTER_SUBMIT)
         output = np.frombuffer(staging.read_mapped(), np.float32).reshape(_DATA.shape)
         staging.unmap()
         return output

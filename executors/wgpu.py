@@ -9,6 +9,7 @@ import wgpu
 from onnx import ModelProto
 
 from ..kernels import Call, Device, DeviceError, Kernel, UnsupportedCall
+from ..kernels.adapters import parse_features
 from ..kernels.package import Package, package_folders
 from ..reference.case import Case
 from ..reference.contract import check_node
@@ -25,9 +26,8 @@ class WgpuExecutor(Executor):
 
     def __init__(self, packages: str = "", adapter: str = "", features: str = "all") -> None:
         loaded = [Package(folder) for folder in package_folders(packages or None)]
-        named = {name.strip() for name in features.split(",")} - {"", "none"}
         # Scrubbed, because the suite runs one case through many variants on the same buffers.
-        self._device = Device.open(adapter, None if named == {"all"} else named, scrub=True)
+        self._device = Device.open(adapter, parse_features(features), scrub=True)
         self._kernels = {package.manifest.name: Kernel(package, self._device) for package in loaded}
         self._name = f"{Path(packages).resolve().name} on wgpu" if packages else "wgpu"
         self._listed: tuple[ModelProto, Feeds, Call] | None = None
@@ -60,10 +60,13 @@ class WgpuExecutor(Executor):
         return self._bind(model, feeds)
 
     def _bind(self, model: ModelProto, feeds: Feeds) -> Call:
+        nodes = model.graph.node
+        if len(nodes) != 1:
+            raise Unsupported(f"a kernel runs one node, and the model has {len(nodes)}")
+        if nodes[0].op_type not in self._kernels:
+            raise Unsupported(f"no kernel package for {nodes[0].op_type}")
         case = Case.from_model(model, feeds)
         check_node(case)
-        if case.op not in self._kernels:
-            raise Unsupported(f"no kernel package for {case.op}")
         return self._kernels[case.op].bind(in_place=False, **case.inputs, **case.attributes)
 
 

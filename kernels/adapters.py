@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import wgpu
 
 from .errors import DeviceError
+from .forks import claim_webgpu
 
 # What packages may ask for. None is needed, and browsers lack the float atomics.
 OPTIONAL_FEATURES = ("shader-f16", "shader-float32-atomic", "subgroup")
@@ -14,6 +15,7 @@ _NO_ADAPTER = (
     "no WebGPU adapter found. Install your GPU's Vulkan driver or a software one: "
     "on Debian and Ubuntu, `sudo apt-get install mesa-vulkan-drivers`"
 )
+_PORTABLE_INVOCATIONS = 256  # WebGPU's default limit
 _BEST_FIRST = ("DiscreteGPU", "IntegratedGPU", "VirtualGPU", "Unknown", "CPU")
 
 
@@ -24,6 +26,7 @@ def adapter_name(adapter: wgpu.GPUAdapter) -> str:
 
 def list_adapters() -> list[wgpu.GPUAdapter]:
     """Every adapter, the best first."""
+    claim_webgpu()
     # Without this variable, Mesa's search for a display prints errors that mean nothing here.
     lacking = "XDG_RUNTIME_DIR" not in os.environ
     os.environ.setdefault("XDG_RUNTIME_DIR", os.devnull)
@@ -48,6 +51,21 @@ def find_adapter(wanted: str | None = None) -> wgpu.GPUAdapter:
 
 def _rank(adapter: wgpu.GPUAdapter) -> tuple[int, bool]:
     return _BEST_FIRST.index(adapter.info["adapter_type"]), adapter.info["backend_type"] == "OpenGL"
+
+
+def parse_features(text: str) -> set[str] | None:
+    """`none` or names with commas, as `Device.open` takes them. `all` gives None."""
+    names = {name.strip() for name in text.split(",")} - {"", "none"}
+    return None if names == {"all"} else names
+
+
+def max_invocations(device: wgpu.GPUDevice) -> int:
+    """The largest workgroup that is sure to run."""
+    limit = device.limits["max-compute-invocations-per-workgroup"]
+    if device.adapter.info["backend_type"] == "Metal":
+        # Metal has a lower limit for each pipeline, and silently skips a dispatch that is past it.
+        return min(limit, _PORTABLE_INVOCATIONS)
+    return limit
 
 
 def request_device(adapter: wgpu.GPUAdapter, features: Iterable[str] | None) -> wgpu.GPUDevice:

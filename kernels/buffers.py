@@ -1,9 +1,10 @@
 """Reuse device buffers, and move arrays into and out of them."""
 
 import math
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import wgpu
@@ -12,6 +13,7 @@ from .dtypes import STORAGE, name_of
 from .errors import PackageError
 from .host import converted
 from .schedule import TensorType
+from .wgpu_internals import READ_AFTER_SUBMIT
 
 _USAGE = wgpu.BufferUsage
 ON_DEVICE = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
@@ -37,42 +39,59 @@ class Pool:
         self._device, self._largest, self._budget = device, largest, budget
         self._on_evict = on_evict
         self._idle: dict[tuple[int, int], list[wgpu.GPUBuffer]] = {}  # least recently used first
-        self.idle_bytes = 0
         # Finalizers run at any moment on any thread, so they only append here.
-        self.orphans: deque[wgpu.GPUBuffer] = deque()
+        self._orphans: deque[wgpu.GPUBuffer] = deque()
+
+    @property
+    def idle_bytes(self) -> int:
+        return sum(size * len(idle) for (_, size), idle in self._idle.items())
 
     def take(self, nbytes: int, usage: int = ON_DEVICE) -> wgpu.GPUBuffer:
         """A buffer with arbitrary contents, padded to whole vec4."""
-        while self.orphans:
-            self.give([self.orphans.popleft()])
+        if self._orphans:
+            self.give([self._orphans.popleft() for _ in range(len(self._orphans))])
         step = max(_SMALLEST, 1 << max(nbytes.bit_length() - 3, 0))  # wastes a quarter at most
-        size = min(max(-(-nbytes // step), 1) * step, self._largest)
+        size = min(_rounded_up(max(nbytes, 1), step), self._largest)
         if idle := self._idle.get((usage, size)):
-            self.idle_bytes -= size
             return idle.pop()
         return self._device.create_buffer(size=size, usage=usage)
+
+    def lend(self, owner: object, nbytes: int) -> wgpu.GPUBuffer:
+        """A buffer that comes back by itself once its owner is gone."""
+        buffer = self.take(nbytes)
+        # Not __del__: in a reference cycle, the collector would release the buffer as well.
+        weakref.finalize(owner, self._orphans.append, buffer).atexit = False
+        return buffer
 
     def give(self, buffers: Iterable[wgpu.GPUBuffer]) -> None:
         for buffer in buffers:
             key = buffer.usage, buffer.size
-            self._idle[key] = idle = self._idle.pop(key, [])
+            idle = self._idle.pop(key, [])
             idle.append(buffer)
-            self.idle_bytes += buffer.size
+            self._idle[key] = idle
         while self.idle_bytes > self._budget:
             for buffer in self._idle.pop(next(iter(self._idle))):
-                self.idle_bytes -= buffer.size
                 buffer.destroy()
             self._on_evict()
 
 
+class _Download(NamedTuple):
+    staging: wgpu.GPUBuffer
+    tensor: TensorType
+    guard: slice  # the bytes that must still be junk
+
+
 class Batch:
-    """The commands of one submission, and the buffers that they borrow."""
+    """The commands of one submission, and the buffers that they borrow.
+
+    If an error ends it early, those buffers are in no known state, and are not reused.
+    """
 
     def __init__(self, device: wgpu.GPUDevice, pool: Pool) -> None:
         self._device, self._queue, self._pool = device, device.queue, pool
         self.encoder = device.create_command_encoder()
         self._borrowed: list[wgpu.GPUBuffer] = []
-        self._downloads: list[tuple[wgpu.GPUBuffer, TensorType, slice]] = []
+        self._downloads: list[_Download] = []
 
     def borrow(self, nbytes: int, usage: int = ON_DEVICE) -> wgpu.GPUBuffer:
         self._borrowed.append(self._pool.take(nbytes, usage))
@@ -89,7 +108,7 @@ class Batch:
             self._queue.write_buffer(target, 0, stored)
             return
         staging = self.borrow(stored.nbytes, UPLOAD)
-        staging.map_sync(wgpu.MapMode.WRITE)
+        _map(staging, wgpu.MapMode.WRITE)
         staging.write_mapped(stored.view(np.uint8))
         staging.unmap()
         # Sent at once, so that it travels while the host prepares the next array.
@@ -99,28 +118,40 @@ class Batch:
 
     def download(self, source: wgpu.GPUBuffer, tensor: TensorType, *, guard: bool = False) -> None:
         """Have `submit` return this tensor. With `guard`, what follows it must still be junk."""
-        padded = -(-tensor.nbytes // _VECTOR) * _VECTOR
+        padded = _rounded_up(tensor.nbytes, _VECTOR)
         nbytes = min(padded + _VECTOR, source.size) if guard else max(tensor.nbytes, 4)
         staging = self.borrow(nbytes, DOWNLOAD)
         self.encoder.copy_buffer_to_buffer(source, 0, staging, 0, nbytes)
-        self._downloads.append((staging, tensor, slice(padded, nbytes if guard else 0)))
+        guarded = slice(padded, nbytes) if guard else slice(0)
+        self._downloads.append(_Download(staging, tensor, guarded))
 
     def submit(self) -> list[np.ndarray]:
         """Start the work, and wait for it only if something is to be downloaded."""
         self._queue.submit([self.encoder.finish()])
-        arrays = [_read(*download) for download in self._downloads]
+        arrays = []
+        for download in self._downloads:
+            _map(download.staging, READ_AFTER_SUBMIT)
+            arrays.append(_read(download))
+            download.staging.unmap()
         self._pool.give(reversed(self._borrowed))  # so that a repeated call gets the same ones
         return arrays
 
 
-def _read(staging: wgpu.GPUBuffer, tensor: TensorType, guarded: slice) -> np.ndarray:
-    # Plain READ first submits an empty command buffer, which is of no use right after a submit.
-    staging.map_sync("READ_NOSYNC")
+def _rounded_up(count: int, step: int) -> int:
+    return (count + step - 1) // step * step
+
+
+def _map(staging: wgpu.GPUBuffer, mode: int | str) -> None:
+    try:
+        staging.map_sync(mode)
+    except RuntimeError as error:  # the one failure of the device that wgpu reports this way
+        raise wgpu.GPUError(str(error)) from None
+
+
+def _read(download: _Download) -> np.ndarray:
+    staging, tensor, guard = download
     mapped = cast(memoryview, staging.read_mapped(copy=False))
-    stored = np.frombuffer(mapped, STORAGE[tensor.dtype], math.prod(tensor.shape))
-    result = converted(stored, tensor.dtype).reshape(tensor.shape)
-    beyond = bytes(mapped[guarded])
-    staging.unmap()
-    if beyond.strip(JUNK):
+    if bytes(mapped[guard]).strip(JUNK):
         raise PackageError("a pass wrote past the end of its output")
-    return result
+    stored = np.frombuffer(mapped, STORAGE[tensor.dtype], math.prod(tensor.shape))
+    return converted(stored, tensor.dtype).reshape(tensor.shape)

@@ -1,18 +1,25 @@
 """One call of a kernel: its checked arguments, and the ways to run them."""
 
-import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import wgpu
 
-from .buffers import Batch, Pool
+from .buffers import Batch
 from .device import Device
 from .errors import DeviceError
 from .package import FAULT_FLAG
 from .schedule import Program, Schedule, TensorType
 from .tensor import MAX_PENDING_CHECKS, IndexCheck, Tensor, settle
+from .wgpu_internals import nanoseconds_per_tick
+
+Recorder = Callable[[wgpu.GPUCommandEncoder], None]
+
+
+class _Uploads(dict[str, wgpu.GPUBuffer]):
+    """A call's arrays on the device. It owns their buffers, as copies of the call share it."""
 
 
 class Call:
@@ -32,9 +39,7 @@ class Call:
         self._device, self._operator, self._schedule = device, operator, schedule
         self._inputs, self._overwritten = inputs, overwritten
         self._resident = {name: x for name, x in inputs.items() if isinstance(x, Tensor)}
-        self._uploaded: dict[str, wgpu.GPUBuffer] = {}
-        # Not __del__: in a reference cycle, the collector would release the buffers as well.
-        weakref.finalize(self, _give_back, device.pool, self._uploaded)
+        self._uploaded = _Uploads()
 
     @property
     def variants(self) -> list[str]:
@@ -43,51 +48,55 @@ class Call:
 
     def shaders(self, variant: str | None = None) -> list[str]:
         """The WGSL of each pass."""
-        return [dispatch.shader.code for dispatch in self._schedule.program(variant).dispatches]
+        program = self._device.queue.run(partial(self._schedule.program, variant))
+        return [dispatch.shader.code for dispatch in program.dispatches]
 
     def run(self, variant: str | None = None) -> dict[str, Any]:
-        program, types = self._schedule.program(variant), self._schedule.outputs
-        with self._device.batch() as batch:
-            buffers, tensors = self._allocate(batch, program)
-            self._device.encode(batch, program, buffers)
-            if tensors:
-                batch.submit()
-                return tensors
-            for name, kind in types.items():
-                batch.download(buffers[name], kind, guard=self._device.scrub)
-            return dict(zip(types, batch.submit(), strict=True))
+        return self._device.queue.run_batch(partial(self._run, variant))
 
     def time(
-        self,
-        variant: str | None = None,
-        repeats: int = 1,
-        before: Callable[[wgpu.GPUCommandEncoder], None] | None = None,
+        self, variant: str | None = None, repeats: int = 1, before: Recorder | None = None
     ) -> list[float]:
         """The device's milliseconds over all passes, for each of some runs in one submission.
 
         `before` may record work ahead of each run, such as a cache flush.
         """
+        if "timestamp-query" not in self._device.features:
+            raise DeviceError(f"{self._device.name} has no timestamp queries")
+        return self._device.queue.run_batch(partial(self._time, variant, repeats, before))
+
+    def _run(self, variant: str | None, batch: Batch) -> dict[str, Any]:
+        program, types = self._schedule.program(variant), self._schedule.outputs
+        buffers, tensors = self._allocate(batch, program)
+        self._device.encode(batch, program, buffers)
+        if tensors:
+            batch.submit()
+            return tensors
+        for name, kind in types.items():
+            batch.download(buffers[name], kind, guard=self._device.scrub)
+        return dict(zip(types, batch.submit(), strict=True))
+
+    def _time(
+        self, variant: str | None, repeats: int, before: Recorder | None, batch: Batch
+    ) -> list[float]:
         device, program = self._device, self._schedule.program(variant)
-        if "timestamp-query" not in device.features:
-            raise DeviceError(f"{device.name} has no timestamp queries")
-        with device.batch() as batch:
-            queries = device.wgpu.create_query_set(type="timestamp", count=2 * repeats)
-            buffers, _tensors = self._allocate(batch, program)  # they own their buffers
-            for start in range(0, 2 * repeats, 2):
-                if before:
-                    before(batch.encoder)
-                writes = wgpu.ComputePassTimestampWrites(
-                    query_set=queries,
-                    beginning_of_pass_write_index=start,
-                    end_of_pass_write_index=start + 1,
-                )
-                device.encode(batch, program, buffers, writes)
-            usage = wgpu.BufferUsage.QUERY_RESOLVE | wgpu.BufferUsage.COPY_SRC
-            resolved = batch.borrow(16 * repeats, usage)
-            batch.encoder.resolve_query_set(queries, 0, 2 * repeats, resolved, 0)
-            batch.download(resolved, TensorType((repeats, 4), "uint32"))
-            ticks = batch.submit()[0].view(np.int64)
-        return ((ticks[:, 1] - ticks[:, 0]) * device.nanoseconds_per_tick / 1e6).tolist()
+        queries = device.wgpu.create_query_set(type="timestamp", count=2 * repeats)
+        buffers, _tensors = self._allocate(batch, program)  # they own their buffers
+        for start in range(0, 2 * repeats, 2):
+            if before:
+                before(batch.encoder)
+            writes = wgpu.ComputePassTimestampWrites(
+                query_set=queries,
+                beginning_of_pass_write_index=start,
+                end_of_pass_write_index=start + 1,
+            )
+            device.encode(batch, program, buffers, writes)
+        usage = wgpu.BufferUsage.QUERY_RESOLVE | wgpu.BufferUsage.COPY_SRC
+        resolved = batch.borrow(16 * repeats, usage)
+        batch.encoder.resolve_query_set(queries, 0, 2 * repeats, resolved, 0)
+        batch.download(resolved, TensorType((repeats, 4), "uint32"))
+        ticks = batch.submit()[0].view(np.int64)
+        return ((ticks[:, 1] - ticks[:, 0]) * nanoseconds_per_tick(device.wgpu) / 1e6).tolist()
 
     def _allocate(
         self, batch: Batch, program: Program
@@ -111,7 +120,7 @@ class Call:
         if isinstance(value, Tensor):
             return value.buffer
         if name not in self._uploaded:
-            buffer = self._device.pool.take(self._schedule.inputs[name].nbytes)
+            buffer = self._device.pool.lend(self._uploaded, self._schedule.inputs[name].nbytes)
             batch.upload(value, buffer)
             self._uploaded[name] = buffer
         return self._uploaded[name]
@@ -120,26 +129,21 @@ class Call:
         self, batch: Batch, buffers: dict[str, wgpu.GPUBuffer]
     ) -> dict[str, Tensor]:
         """Each carries the inputs' open index checks, and this call's if it adds a flag."""
-        device = self._device
+        queue = self._device.queue
         checks = frozenset().union(*(tensor.checks for tensor in self._resident.values()))
         if len(checks) >= MAX_PENDING_CHECKS:  # keeps memory flat along an endless chain of calls
-            settle(device, checks)
+            settle(queue, checks)
             checks = frozenset()
             for tensor in self._resident.values():
                 tensor.checks = checks
         if self._schedule.ranges.keys() & self._resident.keys():
-            check = IndexCheck(device, self._operator)
+            check = IndexCheck(queue, batch, self._operator)
             buffers[FAULT_FLAG] = check.flag.buffer
-            batch.encoder.clear_buffer(check.flag.buffer, 0, 4)
             checks |= {check}
         tensors = {
-            name: self._overwritten.get(name) or Tensor(device, kind)
+            name: self._overwritten.get(name) or Tensor(queue, kind)
             for name, kind in self._schedule.outputs.items()
         }
         for tensor in tensors.values():
             tensor.checks = checks
         return tensors
-
-
-def _give_back(pool: Pool, buffers: dict[str, wgpu.GPUBuffer]) -> None:
-    pool.orphans.extend(reversed(buffers.values()))

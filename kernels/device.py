@@ -1,18 +1,18 @@
 """A wgpu device with its caches: pipelines, bind groups and idle buffers."""
 
-import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import wgpu
 
-from .adapters import adapter_name, find_adapter, request_device
+from .adapters import find_adapter, max_invocations, request_device
 from .buffers import JUNK, Batch, Pool
+from .device_queue import DeviceQueue
 from .dtypes import STORAGE, name_of
-from .errors import DeviceError, InvalidCall, UnsupportedCall
+from .errors import InvalidCall, UnsupportedCall
+from .forks import claim_webgpu
 from .host import lies_within
 from .schedule import MAX_DISPATCHES, Program, TensorType
 from .shaders import UNIFORM_BYTES, Shader
@@ -28,26 +28,30 @@ class Device:
     """
 
     def __init__(self, device: wgpu.GPUDevice, *, scrub: bool = False) -> None:
+        claim_webgpu()
         self.wgpu = device
-        self.name = adapter_name(device.adapter)
         self.features = frozenset(device.features)
         self.software = device.adapter.info["adapter_type"] == "CPU"
         limits = device.limits
         largest = min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"], 2**31)
         self.max_bytes = largest // 16 * 16
         self.scrub = scrub
-        self._lock = threading.RLock()
         self._pipeline = lru_cache(maxsize=2048)(self._compile)
         self._layout = lru_cache(maxsize=None)(self._lay_out)
         self._bind_group = lru_cache(maxsize=1024)(self._bind)
         budget = 256 << 20 if self.software else 2 << 30
         self.pool = Pool(device, self.max_bytes, budget, self._bind_group.cache_clear)
+        self.queue = DeviceQueue(device, self.pool)
+        self.name = self.queue.name
         usage = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
         self._uniforms = device.create_buffer(size=UNIFORM_BYTES * MAX_DISPATCHES, usage=usage)
         self._uniforms_held = b""
         # WebGPU has no empty bindings, so these stand in where there is nothing to bind.
         self.zeros = self.pool.take(0)
         self.unread_flag = self.pool.take(0)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a device cannot be copied or pickled; share it, or open another")
 
     @classmethod
     def open(
@@ -67,15 +71,8 @@ class Device:
             "features": self.features,
             "software": self.software,
             "maxBytes": self.max_bytes,
-            "maxInvocations": self.wgpu.limits["max-compute-invocations-per-workgroup"],
+            "maxInvocations": max_invocations(self.wgpu),
         }
-
-    @property
-    def nanoseconds_per_tick(self) -> float:
-        # wgpu-py has no public call for this, and its timestamps are in the driver's own ticks.
-        from wgpu.backends.wgpu_native._api import libf
-
-        return libf.wgpuQueueGetTimestampPeriod(self.wgpu.queue._internal)  # type: ignore
 
     def upload(self, array: np.ndarray) -> Tensor:
         """Copy an array to the device. int64 is for indices, and must fit in 32 bits."""
@@ -84,24 +81,17 @@ class Device:
         if kind.dtype not in STORAGE:
             raise UnsupportedCall(f"the array is {kind.dtype}; tensors are {', '.join(STORAGE)}")
         kind.require_fit("the array", self.max_bytes)
-        if kind.dtype == "int64" and not lies_within(array, -(2**31), 2**31):
-            extreme = max(int(array.min()), int(array.max()), key=abs)
-            raise InvalidCall(f"the index {extreme} is out of range for any device tensor")
-        with self.batch() as batch:
-            tensor = Tensor(self, kind)
+
+        def send(batch: Batch) -> Tensor:
+            if kind.dtype == "int64" and not lies_within(array, -(2**31), 2**31):
+                extreme = max(int(array.min()), int(array.max()), key=abs)
+                raise InvalidCall(f"the index {extreme} is out of range for any device tensor")
+            tensor = Tensor(self.queue, kind)
             batch.upload(array, tensor.buffer)
             batch.submit()
-        return tensor
+            return tensor
 
-    @contextmanager
-    def batch(self) -> Iterator[Batch]:
-        """Have the device to oneself, to fill one submission."""
-        with self._lock:
-            try:
-                yield Batch(self.wgpu, self.pool)
-            except (wgpu.GPUError, RuntimeError) as error:
-                cause = " ".join(str(error).split())
-                raise DeviceError(f"{self.name} failed or was lost: {cause}") from None
+        return self.queue.run_batch(send)
 
     def fill_with_junk(self, batch: Batch, buffer: wgpu.GPUBuffer) -> None:
         junk = self._junk
@@ -124,6 +114,7 @@ class Device:
         """Record a program's dispatches as one compute pass, between two timestamps if given."""
         pipelines = [self._pipeline_of(dispatch.shader) for dispatch in program.dispatches]
         if program.uniforms and program.uniforms != self._uniforms_held:
+            self._uniforms_held = b""  # unknown, should the write end in an error
             self.wgpu.queue.write_buffer(self._uniforms, 0, program.uniforms)
             self._uniforms_held = program.uniforms
         compute = batch.encoder.begin_compute_pass(timestamp_writes=timestamps)

@@ -2,23 +2,33 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
 
+from .worker import Worker
+
 _THREADS = min(8, os.cpu_count() or 1)
-_WORKERS = ThreadPoolExecutor(_THREADS, thread_name_prefix="opconform")
 _WORTH_SHARING = 1 << 21  # elements
 
 T = TypeVar("T")
 
 
+@cache
+def _workers() -> list[Worker]:
+    return [Worker() for _ in range(_THREADS)]
+
+
 def _in_parts(function: Callable[..., T], *arrays: np.ndarray) -> list[T]:
     if arrays[0].size < _WORTH_SHARING:
         return [function(*arrays)]
-    parts = (np.array_split(array.reshape(-1), _THREADS) for array in arrays)
-    return list(_WORKERS.map(function, *parts))
+    splits = [np.array_split(array.reshape(-1), _THREADS) for array in arrays]
+    jobs = [
+        worker.start(partial(function, *parts))
+        for worker, *parts in zip(_workers(), *splits, strict=True)
+    ]
+    return [job.result() for job in jobs]
 
 
 def converted(array: np.ndarray, dtype: np.dtype | str) -> np.ndarray:

@@ -15,9 +15,10 @@ from .device import Device
 from .documents import read_document
 from .dtypes import name_of
 from .errors import InvalidCall, PackageError
+from .forks import claim_webgpu
 from .manifest import Metadata
 from .package import Package, package_folders
-from .schedule import Schedule, Signature, TensorType
+from .schedule import Attributes, Schedule, Signature, TensorType
 from .shaders import Shaders
 from .tensor import Tensor
 
@@ -45,11 +46,15 @@ class Kernel:
         return [v.id for v in self.manifest.variants if features.issuperset(v.features)]
 
     def __call__(self, *, in_place: bool = False, **arguments: Any) -> dict[str, Any]:
-        return self.bind(in_place=in_place, **arguments).run()
+        inputs, attributes = self._sort_arguments(arguments)
+        return self.device.queue.run(lambda: self._bind(inputs, attributes, in_place).run())
 
     def bind(self, *, in_place: bool = False, **arguments: Any) -> Call:
         """Check a call without running it."""
         inputs, attributes = self._sort_arguments(arguments)
+        return self.device.queue.run(lambda: self._bind(inputs, attributes, in_place))
+
+    def _bind(self, inputs: dict[str, Any], attributes: Attributes, in_place: bool) -> Call:
         types = tuple((name, TensorType(x.shape, name_of(x.dtype))) for name, x in inputs.items())
         scalars = [name for name in inputs if self._inputs[name].scalar]
         values = tuple((name, self._scalar(name, inputs.pop(name))) for name in scalars)
@@ -62,9 +67,7 @@ class Kernel:
                 valid.admit(inputs[name].numpy())  # no shader will look at them
         return Call(self.device, self.manifest.name, schedule, inputs, overwritten)
 
-    def _sort_arguments(
-        self, arguments: Mapping[str, Any]
-    ) -> tuple[dict[str, Any], tuple[tuple[str, int | str], ...]]:
+    def _sort_arguments(self, arguments: Mapping[str, Any]) -> tuple[dict[str, Any], Attributes]:
         inputs, attributes, op = {}, [], self.manifest.name
         for name, value in arguments.items():
             if name not in self._inputs and name not in self.manifest.attributes:
@@ -78,7 +81,7 @@ class Kernel:
                 attributes.append((name, value if isinstance(value, str) else int(value)))
             elif not isinstance(value, Tensor):
                 inputs[name] = np.asarray(value)
-            elif value.device is self.device:
+            elif value.queue is self.device.queue:
                 inputs[name] = value
             else:
                 raise InvalidCall(f"{op}: {name} is on another device than the kernel")
@@ -113,6 +116,7 @@ _wrappers: WeakValueDictionary[wgpu.GPUDevice, Device] = WeakValueDictionary()
 
 def _shared_device(device: wgpu.GPUDevice | None) -> Device:
     """The same wrapper for all kernels on a device, so that they can exchange tensors."""
+    claim_webgpu()  # before the lock, which a fork may have caught held
     with _OPENING:
         if device is None:
             return _default_device()

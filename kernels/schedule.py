@@ -17,6 +17,8 @@ MAX_DIMENSION = 2**31 - 1  # indices are int32 on the device
 MAX_DISPATCHES = 32  # in one call
 MAX_WORKGROUPS = 65535  # in one dimension of a dispatch
 
+Attributes = tuple[tuple[str, int | str], ...]
+
 
 class TensorType(NamedTuple):
     shape: tuple[int, ...]
@@ -40,7 +42,7 @@ class Signature(NamedTuple):
 
     inputs: tuple[tuple[str, TensorType], ...]
     values: tuple[tuple[str, Any], ...]
-    attributes: tuple[tuple[str, int | str], ...]
+    attributes: Attributes
     in_place: bool
 
 

@@ -61,12 +61,12 @@ def _tunable(text: str) -> tuple[str, list[int]]:
 
 def main(args: argparse.Namespace) -> int:
     from ....kernels import Device, Kernel
+    from ....kernels.adapters import parse_features
     from ....kernels.bench import Bench
     from ....reports.files import write_atomically
 
     chosen = _choose(args)
-    named = {name.strip() for name in args.features.split(",")} - {"", "none"}
-    bench = Bench(Device.open(args.adapter, None if named == {"all"} else named))
+    bench = Bench(Device.open(args.adapter, parse_features(args.features)))
     copy_gb_per_s = bench.copy_bytes_per_ms / 1e6
     print(f"{bench.device.name}: a plain copy moves {copy_gb_per_s:,.1f} GB/s")
     print(_ROW.format("case", "variant (* is picked)", "GPU ms", "of copy", "NumPy ms"))

@@ -1,0 +1,13 @@
+"""All that is used of wgpu beyond its public API. pyproject.toml bounds its version for this."""
+
+import wgpu
+
+# A map mode. Plain READ first submits an empty command buffer, of no use right after a submit.
+READ_AFTER_SUBMIT = "READ_NOSYNC"
+
+
+def nanoseconds_per_tick(device: wgpu.GPUDevice) -> float:
+    """WebGPU's timestamps are in nanoseconds, but wgpu's are in the driver's own ticks."""
+    from wgpu.backends.wgpu_native._api import libf  # loads the native library
+
+    return libf.wgpuQueueGetTimestampPeriod(device.queue._internal)  # type: ignore
