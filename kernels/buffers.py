@@ -11,6 +11,7 @@ import wgpu
 
 from .dtypes import STORAGE, name_of
 from .errors import PackageError
+from .expressions import ceil_div
 from .host import converted
 from .schedule import TensorType
 from .wgpu_internals import READ_AFTER_SUBMIT
@@ -138,7 +139,7 @@ class Batch:
 
 
 def _rounded_up(count: int, step: int) -> int:
-    return (count + step - 1) // step * step
+    return ceil_div(count, step) * step
 
 
 def _map(staging: wgpu.GPUBuffer, mode: int | str) -> None:

@@ -17,13 +17,17 @@ MAX_EXPRESSION_LENGTH = 2000
 FACTS = ("shapes", "ranks", "dtypes", "values", "attrs", "present", "tunables", "device", "inPlace")
 
 
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
 def _strides(shape: Sequence[int]) -> list[int]:
     return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
 
 FUNCTIONS = {
     "all_at_most": lambda values, bounds: all(a <= b for a, b in zip(values, bounds, strict=True)),
-    "ceil_div": lambda a, b: -(-a // b),
+    "ceil_div": ceil_div,
     "max": max,
     "min": min,
     "negated": lambda values: [-value for value in values],

@@ -89,6 +89,7 @@ class Variant(Model):
     prefer: list[Expression] = []  # where it is fast
     intermediates: dict[Name, Expression] = {}  # sizes in words
     passes: list[str]
+    repeat: Expression = "1"  # of all the passes; `params.turn` counts on
 
 
 class Routes(Document):
@@ -107,7 +108,8 @@ class Routes(Document):
             sources += (*step.constants.values(), *step.uniforms.values())
             yield from ((f"passes.{name}", source) for source in sources)
         for variant in self.variants:
-            sources = *variant.when, *variant.prefer, *variant.intermediates.values()
+            sources = variant.repeat, *variant.when, *variant.prefer
+            sources += tuple(variant.intermediates.values())
             yield from ((f"variants.{variant.id}", source) for source in sources)
 
 

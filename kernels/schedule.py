@@ -1,13 +1,13 @@
 """All that follows from a call's shapes, types and attributes, before any data is looked at."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .dtypes import STORAGE, words
 from .errors import InvalidCall, UnsupportedCall
-from .expressions import Scope
+from .expressions import Scope, ceil_div
 from .indices import IndexRange
 from .manifest import PLACEHOLDER, Manifest, Variant
 from .package import Package
@@ -141,21 +141,32 @@ class Schedule:
     def _build(self, variant: Variant) -> Program:
         scope, manifest = self._scope, self._manifest
         dispatches, uniforms = [], b""
-        for name in variant.passes:
+        for name, turn in self._turns(variant):
             step = manifest.passes[name]
-            if not (all(map(scope, step.when)) and (workgroups := scope.count(step.dispatch))):
-                continue
+            workgroups = scope.count(step.dispatch)
+            rows = ceil_div(workgroups, MAX_WORKGROUPS)
+            if len(dispatches) == MAX_DISPATCHES or rows > MAX_WORKGROUPS:
+                raise scope.fault(variant.id, f"the pass {name!r} is past the dispatch limits")
+            shader = self._shaders.get(name, scope)
             tensors = tuple(manifest.bindings[binding].tensor for binding in step.bindings)
-            rows = -(-workgroups // MAX_WORKGROUPS)
-            for turn in range(scope.count(step.repeat)):
-                if len(dispatches) == MAX_DISPATCHES or rows > MAX_WORKGROUPS:
-                    raise scope.fault(variant.id, f"the pass {name!r} is past the dispatch limits")
-                shader = self._shaders.get(name, scope)
-                uniforms = uniforms.ljust(UNIFORM_BYTES * len(dispatches), b"\0")
-                uniforms += shader.pack_uniforms(scope, turn)
-                dispatches.append(Dispatch(shader, tensors, (-(-workgroups // rows), rows)))
+            uniforms = uniforms.ljust(UNIFORM_BYTES * len(dispatches), b"\0")
+            uniforms += shader.pack_uniforms(scope, turn)
+            dispatches.append(Dispatch(shader, tensors, (ceil_div(workgroups, rows), rows)))
         sizes = {name: 4 * scope.count(size) for name, size in variant.intermediates.items()}
         return Program(sizes, dispatches, uniforms)
+
+    def _turns(self, variant: Variant) -> Iterator[tuple[str, int]]:
+        """The pass and the `params.turn` of each dispatch, in order."""
+        scope = self._scope
+        rounds = scope.count(variant.repeat)
+        if rounds > MAX_DISPATCHES:
+            raise scope.fault(variant.repeat, f"gives {rounds}, which is past the dispatch limits")
+        for finished_rounds in range(rounds):
+            for name in variant.passes:
+                step = self._manifest.passes[name]
+                if all(map(scope, step.when)) and scope.count(step.dispatch):
+                    turns = scope.count(step.repeat)
+                    yield from ((name, finished_rounds * turns + turn) for turn in range(turns))
 
 
 def _check_types(manifest: Manifest, inputs: Mapping[str, TensorType]) -> None:
