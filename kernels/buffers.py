@@ -14,7 +14,7 @@ from .errors import PackageError
 from .expressions import ceil_div
 from .host import converted
 from .schedule import TensorType
-from .wgpu_internals import READ_AFTER_SUBMIT
+from .wgpu_internals import READ_AFTER_SUBMIT, wait_until_idle
 
 _USAGE = wgpu.BufferUsage
 ON_DEVICE = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
@@ -109,7 +109,7 @@ class Batch:
             self._queue.write_buffer(target, 0, stored)
             return
         staging = self.borrow(stored.nbytes, UPLOAD)
-        _map(staging, wgpu.MapMode.WRITE)
+        _finish(staging.map_async(wgpu.MapMode.WRITE))
         staging.write_mapped(stored.view(np.uint8))
         staging.unmap()
         # Sent at once, so that it travels while the host prepares the next array.
@@ -131,7 +131,9 @@ class Batch:
         self._queue.submit([self.encoder.finish()])
         arrays = []
         for download in self._downloads:
-            _map(download.staging, READ_AFTER_SUBMIT)
+            mapping = download.staging.map_async(READ_AFTER_SUBMIT)
+            wait_until_idle(self._device)
+            _finish(mapping)
             arrays.append(_read(download))
             download.staging.unmap()
         self._pool.give(reversed(self._borrowed))  # so that a repeated call gets the same ones
@@ -142,9 +144,9 @@ def _rounded_up(count: int, step: int) -> int:
     return ceil_div(count, step) * step
 
 
-def _map(staging: wgpu.GPUBuffer, mode: int | str) -> None:
+def _finish(mapping: wgpu.GPUPromise[None]) -> None:
     try:
-        staging.map_sync(mode)
+        mapping.sync_wait()
     except RuntimeError as error:  # the one failure of the device that wgpu reports this way
         raise wgpu.GPUError(str(error)) from None
 

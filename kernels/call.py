@@ -44,7 +44,7 @@ class Call:
     @property
     def variants(self) -> list[str]:
         """The variants that are correct for this call, with the one that `run` picks first."""
-        return list(self._schedule.variants)
+        return self._device.queue.run(lambda: list(self._schedule.variants))
 
     def shaders(self, variant: str | None = None) -> list[str]:
         """The WGSL of each pass."""

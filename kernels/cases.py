@@ -10,10 +10,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from .documents import Document, Model, read_document
+from .documents import Document, Model, read_document, require_known
 from .errors import PackageError
-from .manifest import Dtype
-from .package import package_folders
+from .manifest import Dtype, Manifest
+from .package import BUILT_IN, package_folders
 
 __all__ = ["KernelCase", "package_folders", "read_cases"]
 
@@ -60,8 +60,25 @@ class _TestFile(Document):
     cases: list[_Case]
 
 
+def _check_names(path: Path | str, op: str, cases: list[_Case]) -> None:
+    """A misspelt name would leave a case checking nothing. The built-in packages have ONNX's."""
+    folder = BUILT_IN / f"ai.onnx.{op}"
+    if folder not in package_folders():
+        return
+    manifest = read_document(folder / "manifest.json", Manifest)
+    inputs = [spec.name for spec in manifest.inputs]
+    outputs = [spec.name for spec in manifest.outputs]
+    for case in cases:
+        place = f"{path}: case {case.name!r}"
+        require_known(case.attributes, manifest.attributes, place, "attribute")
+        require_known(case.inputs, inputs, place, "input")
+        require_known(case.expected or (), outputs, place, "output")
+
+
 def read_cases(path: Path | str) -> list[KernelCase]:
     file = read_document(Path(path), _TestFile)
+    op = file.op.rpartition(".")[2]
+    _check_names(path, op, file.cases)
 
     def arrays(case: _Case, tensors: dict[str, _Tensor]) -> dict[str, np.ndarray]:
         result = {}
@@ -75,7 +92,7 @@ def read_cases(path: Path | str) -> list[KernelCase]:
     return [
         KernelCase(
             name=case.name,
-            op=file.op.rpartition(".")[2],
+            op=op,
             inputs=arrays(case, case.inputs),
             attributes=case.attributes,
             expected=arrays(case, case.expected) if case.expected else None,

@@ -67,10 +67,13 @@ class Device:
     @property
     def facts(self) -> dict[str, Any]:
         """What expressions see as `device`."""
+        backend = self.wgpu.adapter.info["backend_type"]
         return {
             "features": self.features,
             "software": self.software,
             "maxBytes": self.max_bytes,
+            # Elsewhere the shaders guard their arithmetic, at some cost in speed.
+            "keepsNonFinite": backend == "Vulkan" and not self.software,
             "maxInvocations": max_invocations(self.wgpu),
         }
 

@@ -1,6 +1,8 @@
 """Read the JSON files of a package into validated models."""
 
 import json
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -52,11 +54,31 @@ def read_document(path: Path, model: type[D]) -> D:
     try:
         return model.model_validate(json.loads(text, object_pairs_hook=_without_repeats))
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "top level"
-        raise PackageError(f"{path}: {place}: {first['msg']}") from None
+        raise PackageError(f"{path}: {_first_cause(error)}") from None
     except (ValueError, RecursionError) as error:
         raise PackageError(f"{path}: not valid JSON: {error}") from None
+
+
+def require_known(names: Iterable[str], known: Collection[str], place: str, kind: str) -> None:
+    for name in names:
+        if name not in known:
+            close = get_close_matches(name, known, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"known: {', '.join(sorted(known))}"
+            raise PackageError(f"{place}: unknown {kind} {name!r}; {hint}")
+
+
+def _first_cause(error: ValidationError) -> str:
+    """A misspelt key is both unknown and missing, and the unknown one shows the mistake."""
+    first = error.errors()[0]
+    unknown = [each for each in error.errors() if each["type"] == "extra_forbidden"]
+    if unknown and first["type"] in ("missing", "extra_forbidden"):
+        *parents, key = unknown[0]["loc"]
+        return f"{_place(parents)}: unknown key {key!r}"
+    return f"{_place(first['loc'])}: {first['msg']}"
+
+
+def _place(keys: Iterable[int | str]) -> str:
+    return ".".join(map(str, keys)) or "top level"
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """A manifest's expressions: Jinja, in its sandbox, over the facts of one call."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from jinja2 import StrictUndefined, Template, TemplateSyntaxError, Undefined, nodes
+from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
 from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
@@ -46,28 +46,27 @@ class Sandbox(SandboxedEnvironment):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(undefined=StrictUndefined, **options)
-        self.globals.update(FUNCTIONS)
-
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        """Keys come first, or `shapes.update` would be the method of a dict."""
-        if type(obj) is dict and attribute in obj:
-            return obj[attribute]
-        return super().getattr(obj, attribute)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "**":
             if abs(right) > 64 or abs(left) > 2**64:
                 raise SecurityError("the power is too large")
             return left**right
-        if type(left) is not type(right) and any(
-            isinstance(items, str | list | tuple) and len(items) * count > 4096
-            for items, count in ((left, right), (right, left))
-        ):
-            raise SecurityError("the repeated sequence is too long")
+        for items, count in ((left, right), (right, left)):
+            if isinstance(items, str | list | tuple) and len(items) * count > 4096:
+                raise SecurityError("the repeated sequence is too long")
         return left * right
 
 
+class Named(dict[str, Any]):
+    """Values by name. Keys come first, or `shapes.update` would be the method of a dict."""
+
+    def __getattribute__(self, name: str) -> Any:
+        return self[name] if name in self else super().__getattribute__(name)
+
+
 _SANDBOX = Sandbox()
+_SANDBOX.globals.clear()  # Jinja would copy them for each evaluation
 
 
 @lru_cache(maxsize=4096)
@@ -81,13 +80,8 @@ def names_in(source: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=4096)
-def _compile(source: str) -> Template:
-    return _SANDBOX.from_string(f"{{% set {_result_name(source)} = ({source}) %}}")
-
-
-def _result_name(source: str) -> str:
-    """Unique to the expression, so that threads that share a scope cannot mix up results."""
-    return f"_{hash(source) % 2**64}"
+def _compile(source: str) -> Callable[[dict[str, Any]], Any]:
+    return _SANDBOX.compile_expression(f"({source})", undefined_to_none=False)
 
 
 class Scope:
@@ -98,9 +92,6 @@ class Scope:
         self._file = file
         # Keyed by expression; a name is the expression that stands for itself.
         self._known: dict[str, Any] = {**FUNCTIONS, **facts}
-        # One context for all: `Environment.compile_expression` builds one each time, at five
-        # times the cost of a typical expression.
-        self._context = _compile("0").new_context(self._known, shared=True)
 
     def __call__(self, source: str) -> Any:
         known = self._known
@@ -119,13 +110,9 @@ class Scope:
         return PackageError(f"{self._file}: in {source!r}: {cause}")
 
     def _evaluate(self, source: str) -> Any:
-        for name in names_in(source):
-            if name in self._derive:
-                self(name)
+        names = {name: self(name) for name in names_in(source)}
         try:
-            for _ in _compile(source).root_render_func(self._context):
-                pass
-            result = self._context.vars[_result_name(source)]
+            result = _compile(source)(names)
             if isinstance(result, Undefined):
                 str(result)  # raises, naming what is undefined
         except Exception as error:  # the package's code can raise anything

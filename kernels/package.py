@@ -2,12 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable
-from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from .documents import read_document, read_text
+from .documents import read_document, read_text, require_known
 from .errors import PackageError
 from .expressions import FACTS, FUNCTIONS, names_in
 from .manifest import Manifest, Metadata, Routes
@@ -60,7 +58,7 @@ class Package:
                 names = names_in(source)
             except ValueError as error:
                 raise PackageError(f"{path}: {place}: {error}") from None
-            _require_known(names, known, f"{path}: {place}", "name")
+            require_known(names, known, f"{path}: {place}", "name")
         if taken := sorted(part.derive.keys() & {*FACTS, *FUNCTIONS}):
             raise PackageError(f"{path}: derive.{taken[0]}: this name is built in")
 
@@ -68,29 +66,29 @@ class Package:
         manifest = self.manifest
         for name, step in part.passes.items():
             self._find(step.shader, f"{path}: passes.{name}")
-            _require_known(step.bindings, manifest.bindings, f"{path}: passes.{name}", "binding")
+            require_known(step.bindings, manifest.bindings, f"{path}: passes.{name}", "binding")
         tensors = [FAULT_FLAG, *(spec.name for spec in manifest.outputs)]
         tensors += [spec.name for spec in manifest.inputs if not spec.scalar]
         for variant in part.variants:
             place = f"{path}: variants.{variant.id}"
-            _require_known(variant.passes, manifest.passes, place, "pass")
+            require_known(variant.passes, manifest.passes, place, "pass")
             bound = (
                 manifest.bindings[binding].tensor
                 for name in variant.passes
                 for binding in manifest.passes[name].bindings
                 if binding in manifest.bindings
             )
-            _require_known(bound, [*tensors, *variant.intermediates], place, "tensor")
+            require_known(bound, [*tensors, *variant.intermediates], place, "tensor")
 
     def _check_whole(self) -> None:
         manifest = self.manifest
         types = (spec.type for spec in manifest.inputs)
-        _require_known(types, manifest.type_constraints, f"{self.file}: inputs", "type")
+        require_known(types, manifest.type_constraints, f"{self.file}: inputs", "type")
         overwritten = (spec.in_place for spec in manifest.outputs if spec.in_place)
         inputs = [spec.name for spec in manifest.inputs]
-        _require_known(overwritten, inputs, f"{self.file}: outputs", "input")
+        require_known(overwritten, inputs, f"{self.file}: outputs", "input")
         place = f"{self.file}: attributeConstraints"
-        _require_known(manifest.attribute_constraints, manifest.attributes, place, "attribute")
+        require_known(manifest.attribute_constraints, manifest.attributes, place, "attribute")
         ids = [variant.id for variant in manifest.variants]
         if not ids or len(set(ids)) < len(ids):
             raise PackageError(f"{self.file}: variants: need one or more, each with its own id")
@@ -100,13 +98,6 @@ class Package:
         except CycleError as error:
             cycle = " -> ".join(error.args[1])
             raise PackageError(f"{self.file}: derive: defined in a circle: {cycle}") from None
-
-
-def _require_known(names: Iterable[str], known: Collection[str], place: str, kind: str) -> None:
-    for name in names:
-        if name not in known:
-            hint = "".join(f"; did you mean {m!r}?" for m in get_close_matches(name, known, n=1))
-            raise PackageError(f"{place}: unknown {kind} {name!r}{hint}")
 
 
 def refresh_digests(folder: Path, *, write: bool = True) -> bool:

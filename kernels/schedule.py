@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from .dtypes import STORAGE, words
 from .errors import InvalidCall, UnsupportedCall
-from .expressions import Scope, ceil_div
+from .expressions import Named, Scope, ceil_div
 from .indices import IndexRange
 from .manifest import PLACEHOLDER, Manifest, Variant
 from .package import Package
@@ -70,17 +71,19 @@ class Schedule:
         manifest = self._manifest = package.manifest
         self._shaders = shaders
         self._limit = setting["device"]["maxBytes"]
+        self._features = frozenset(setting["device"]["features"])
         self._programs: dict[str, Program] = {}
         self.inputs = dict(signature.inputs)
         _check_types(manifest, self.inputs)
         facts = {
-            **setting,
-            "shapes": {name: list(tensor.shape) for name, tensor in signature.inputs},
-            "ranks": {name: len(tensor.shape) for name, tensor in signature.inputs},
-            "dtypes": {name: tensor.dtype for name, tensor in signature.inputs},
-            "present": {spec.name: spec.name in self.inputs for spec in manifest.inputs},
-            "values": dict(signature.values),
-            "attrs": _attributes(manifest, dict(signature.attributes)),
+            "device": Named(setting["device"]),
+            "tunables": Named(setting["tunables"]),
+            "shapes": Named({name: list(tensor.shape) for name, tensor in signature.inputs}),
+            "ranks": Named({name: len(tensor.shape) for name, tensor in signature.inputs}),
+            "dtypes": Named({name: tensor.dtype for name, tensor in signature.inputs}),
+            "present": Named({spec.name: spec.name in self.inputs for spec in manifest.inputs}),
+            "values": Named(signature.values),
+            "attrs": Named(_attributes(manifest, dict(signature.attributes))),
             "inPlace": signature.in_place,
         }
         self._scope = Scope(facts, manifest.derive, str(package.file))
@@ -93,7 +96,14 @@ class Schedule:
             if spec.range and spec.name in self.inputs and not spec.scalar:
                 label, shape = f"{manifest.name}: {spec.name}", self.inputs[spec.name].shape
                 self.ranges[spec.name] = IndexRange(label, spec.range, shape, self._scope)
-        self.variants = self._rank_variants(setting["device"]["features"])
+        pick = next(self._ranked_variants(), None)
+        if pick is None:
+            raise UnsupportedCall(f"no {manifest.name} variant takes this call on this device")
+        self._pick = pick
+
+    @cached_property
+    def variants(self) -> dict[str, Variant]:
+        return {variant.id: variant for variant in self._ranked_variants()}
 
     def _check_requirements(self) -> None:
         for requirement in self._manifest.requires:
@@ -111,32 +121,34 @@ class Schedule:
             raise UnsupportedCall(f"the output has rank {len(shape)}; the limit is {MAX_RANK}")
         return TensorType(tuple(shape), dtype)
 
-    def _rank_variants(self, features: frozenset[str]) -> dict[str, Variant]:
+    def _ranked_variants(self) -> Iterator[Variant]:
         """The correct variants: the preferred ones first, and then by priority."""
+        not_preferred = []
+        by_priority = sorted(self._manifest.variants, key=lambda variant: -variant.priority)
+        for variant in filter(self._is_correct, by_priority):
+            if all(map(self._scope, variant.prefer)):
+                yield variant
+            else:
+                not_preferred.append(variant)
+        yield from not_preferred
+
+    def _is_correct(self, variant: Variant) -> bool:
         scope = self._scope
-        correct = [
-            variant
-            for variant in self._manifest.variants
-            if features.issuperset(variant.features)
+        return (
+            self._features.issuperset(variant.features)
             and all(map(scope, variant.when))
             and all(4 * scope.count(size) <= self._limit for size in variant.intermediates.values())
-        ]
-        if not correct:
-            raise UnsupportedCall(
-                f"no {self._manifest.name} variant takes this call on this device"
-            )
-        correct.sort(key=lambda variant: (not all(map(scope, variant.prefer)), -variant.priority))
-        return {variant.id: variant for variant in correct}
+        )
 
     def program(self, variant: str | None) -> Program:
         """The named variant's program, or the best one's."""
-        variant = variant or next(iter(self.variants))
-        if variant not in self.variants:
+        if variant and variant not in self.variants:
             choices = ", ".join(self.variants)
             raise InvalidCall(f"variant {variant!r} does not take this call; these do: {choices}")
-        if variant not in self._programs:
-            self._programs[variant] = self._build(self.variants[variant])
-        return self._programs[variant]
+        chosen = self.variants[variant] if variant else self._pick
+        if chosen.id not in self._programs:
+            self._programs[chosen.id] = self._build(chosen)
+        return self._programs[chosen.id]
 
     def _build(self, variant: Variant) -> Program:
         scope, manifest = self._scope, self._manifest

@@ -12,7 +12,7 @@ from jinja2 import FileSystemLoader, TemplateSyntaxError
 
 from .documents import read_text
 from .errors import PackageError
-from .expressions import Sandbox, Scope
+from .expressions import FUNCTIONS, Sandbox, Scope, ceil_div
 from .package import Package
 
 MAX_RANK = 64  # NumPy's own limit, and so the length of a list uniform
@@ -57,8 +57,8 @@ class Shader:
 
 def _vectors(values: Sequence[int]) -> bytes:
     """Integers as two's complement words, padded to a whole number of vec4."""
-    layout = f"{len(values)}I{-len(values) % 4 * 4}x"
-    return struct.pack(layout, *[value & 0xFFFFFFFF for value in values])
+    packed = struct.pack(f"{len(values)}I", *[value & 0xFFFFFFFF for value in values])
+    return packed.ljust(16 * ceil_div(len(values), 4), b"\0")
 
 
 class Shaders:
@@ -68,6 +68,7 @@ class Shaders:
         self._manifest = package.manifest
         loader = FileSystemLoader(package.search_path, encoding="utf-8-sig")
         self._templates = Sandbox(loader=loader, trim_blocks=True, lstrip_blocks=True)
+        self._templates.globals.update(FUNCTIONS)
         self._rendered: dict[tuple[str, str], Shader] = {}
         self._package = package
 

@@ -87,7 +87,7 @@ def test_a_choice_that_matches_nothing_is_an_error(package, words, cause):
         ({"indices": {"below": 50, "pattern": "unique"}}, "case 'small'.*cannot be unique"),
         ({"indices": {"below": 50, "along": 1}}, "case 'small': cannot draw indices"),
         ({"shape": [2**20, 2**20]}, r"mine.json: cases.0.inputs.indices.*2\^30"),
-        ({"shap": []}, "mine.json: cases.0.inputs.indices.shap"),
+        ({"shap": []}, "mine.json: cases.0.inputs.indices: unknown key 'shap'"),
     ],
 )
 def test_a_bad_case_is_named(tmp_path, change, cause):

@@ -1,6 +1,7 @@
 """The wgpu executor's side of the protocol."""
 
 import numpy as np
+import onnx.parser
 import pytest
 
 from opconform.executors.protocol import Unsupported
@@ -40,3 +41,19 @@ def test_a_bad_package_stops_the_start(own_package):
     (own_package / "manifest.json").write_text("{}")
     with pytest.raises(PackageError, match=r"manifest\.json: domain: Field required"):
         WgpuExecutor(packages=str(own_package))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        ("t = Trilu(x)\n y = Trilu(t)", "one node, and the model has 2"),
+        ("y = Concat<axis = 0>(x, x)", "no kernel package for Concat"),
+    ],
+)
+def test_a_graph_or_an_operator_without_kernels_is_unsupported(nodes, message):
+    head = '<ir_version: 10, opset_import: ["" : 18]> g (float[2, 2] x) => (float[N, 2] y)'
+    model, feeds = onnx.parser.parse_model(f"{head} {{ {nodes} }}"), {"x": np.eye(2, dtype="f")}
+    executor = WgpuExecutor()
+    for ask in (executor.run, executor.variants):
+        with pytest.raises(Unsupported, match=message):
+            ask(model, feeds)

@@ -1,8 +1,11 @@
 """`get_kernel` as a library: its errors, device tensors, threads and memory."""
 
+import copy
 import gc
+import pickle
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -165,3 +168,46 @@ def test_a_call_that_dies_in_a_reference_cycle_leaves_its_buffers_usable():
     del cycle
     gc.collect()
     assert kernel(**CALL)["output"].tolist() == [1, 2, 9]
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_of_a_tensor_has_values_of_its_own(scatter, device, duplicate):
+    original = device.upload(CALL["data"])
+    twin = duplicate(original)
+    scatter(**CALL | {"data": original}, in_place=True)
+    del original
+    device.upload(np.float32([7, 7, 7]))
+    assert twin.numpy().tolist() == [1, 2, 3]
+    tainted = scatter(**CALL | {"indices": device.upload(np.array([[3]]))})["output"]
+    with pytest.raises(InvalidCall, match="out of range"):
+        duplicate(tainted).numpy()
+
+
+def test_a_copy_of_a_call_outlives_the_original(scatter):
+    call = scatter.bind(**CALL)
+    call.run()
+    twin = copy.copy(call)
+    del call
+    scatter(**CALL | {"data": np.float32([7, 7, 7]), "updates": np.float32([7])})
+    assert twin.run()["output"].tolist() == [1, 2, 9]
+
+
+def test_what_cannot_be_pickled_or_copied_says_what_to_do(device):
+    with pytest.raises(TypeError, match=r"pickle its numpy\(\)"):
+        pickle.dumps(device.upload(CALL["data"]))
+    with pytest.raises(TypeError, match="share it, or open another"):
+        copy.copy(device)
+
+
+def test_a_dropped_device_takes_its_threads_with_it():
+    before = set(threading.enumerate())
+    device = Device.open()
+    device.upload(CALL["data"]).numpy()
+    threads = set(threading.enumerate()) - before
+    del device
+    gc.collect()
+    gc.collect()  # wgpu's device is held until the finalizers of the first round have run
+    for thread in threads:
+        thread.join(60)
+    assert threads
+    assert not any(thread.is_alive() for thread in threads)

@@ -77,7 +77,7 @@ def test_files_saved_on_windows_and_read_only_load_alike(own_package, device):
         ('"formatVersion": 1', '"formatVersion": 2', "formatVersion: .*reads version 1, not 2"),
         ('"domain":', '"domain"', "not valid JSON: .*line 3"),
         ('"domain": "ai.onnx"', '"name": "X"', "the key 'name' appears twice"),
-        ('"requires"', '"required"', "required: Extra inputs"),
+        ('"requires"', '"required"', "unknown key 'required'"),
         ("product(sizes)", "product(sizes", r"derive\.slots: bad expression"),
         ("product(sizes)", "prodct(sizes)", r"derive\.slots: .*'prodct'; did you mean 'product'"),
         ("product(sizes)", "size", "derive: defined in a circle"),

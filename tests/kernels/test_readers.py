@@ -62,7 +62,7 @@ def folder(tmp_path_factory):
 )
 @seeded
 @given(data=st.data())
-def test_any_manifest_plans_a_call_or_is_refused(folder, device, file, data):
+def test_any_manifest_schedules_a_call_or_is_refused(folder, device, file, data):
     shutil.copytree(SCATTER, folder, dirs_exist_ok=True)
     (folder / file.name).write_bytes(data.draw(damaged(file)))
     try:
@@ -95,7 +95,7 @@ def test_any_test_file_is_read_or_refused(folder, content):
 )
 def test_a_value_outside_its_type_is_not_bent_to_fit(tmp_path, dtype, value):
     case = {"name": "c", "inputs": {"data": {"dtype": dtype, "shape": [], "data": [value]}}}
-    (tmp_path / "test.json").write_text(json.dumps({"op": "Trilu", "cases": [case]}))
+    (tmp_path / "test.json").write_text(json.dumps({"op": "Gather", "cases": [case]}))
     with pytest.raises(PackageError, match="case 'c': data: "):
         read_cases(tmp_path / "test.json")
 
@@ -107,5 +107,24 @@ def test_a_value_outside_its_type_is_not_bent_to_fit(tmp_path, dtype, value):
 )
 def test_a_file_past_the_limits_is_refused(tmp_path, content, message):
     (tmp_path / "test.json").write_bytes(content)
+    with pytest.raises(PackageError, match=message):
+        read_cases(tmp_path / "test.json")
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("upper", "uper", "unknown attribute 'uper'; did you mean 'upper'"),
+        ("output", "y", "unknown output 'y'; known: output"),
+        ("input", "inptu", "unknown input 'inptu'; did you mean 'input'"),
+        ("expected", "expect", r"cases\.\d+: unknown key 'expect'"),
+        ("inputs", "inptus", r"cases\.0: unknown key 'inptus'"),
+        ("dtype", "type", r"cases\.0\.inputs\.input: unknown key 'type'"),
+        ("cases", "tests", "top level: unknown key 'tests'"),
+    ],
+)
+def test_a_misspelt_name_in_a_test_file_is_an_error(tmp_path, right, wrong, message):
+    text = (BUILT_IN / "ai.onnx.Trilu/test.json").read_text()
+    (tmp_path / "test.json").write_text(text.replace(f'"{right}":', f'"{wrong}":'))
     with pytest.raises(PackageError, match=message):
         read_cases(tmp_path / "test.json")
