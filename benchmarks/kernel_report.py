@@ -2,14 +2,14 @@
 
 import argparse
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
 Row = dict[str, Any]
 Ratios = dict[str, float]
-CORE = ("ScatterND", "Trilu")  # their workloads have targets of their own
+CORE = ("ScatterND", "Trilu")  # their workloads are summed up apart from the others
 PEERS = {"onnxruntime_ms": "onnxruntime WebGPU", "torch_ms": "PyTorch CUDA"}
 
 
@@ -23,47 +23,22 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
 
 
-def target(
-    what: str, values: Ratios, pick: Callable, bound: float, ceiling: bool = False, form: str = "x"
-) -> list[str]:
-    """A row that holds the mean of the values, or the worst one, against a bound."""
-    show = (lambda x: f"{x:.0%}") if form == "%" else (lambda x: f"{round(x, 2):g}x")
-    wanted = f"{'≤' if ceiling else '≥'} {show(bound)}"
+def spread(what: str, values: Ratios) -> list[str]:
     if not values:
-        return [what, wanted, "not measured", "no"]
-    value = pick(values.values())
-    misses = [case for case, x in values.items() if (x > bound if ceiling else x < bound)]
-    if pick is geometric_mean:
-        met = "yes" if (value <= bound if ceiling else value >= bound) else "**no**"
-        return [f"{what}, mean", wanted, show(value), met]
-    met = f"**no**: {', '.join(misses)}" if misses else "yes"
-    return [f"{what}, worst", wanted, f"{show(value)} ({pick(values, key=values.get)})", met]
+        return [what, "not measured", "", ""]
+    ranked = sorted(values, key=lambda case: values[case])
+    ends = (f"{values[case]:,.2f}x ({case})" for case in (ranked[0], ranked[-1]))
+    return [what, f"{geometric_mean(values.values()):,.2f}x", *ends]
 
 
-def targets(groups: dict[str, list[Row]]) -> str:
-    core, others, mean = groups["core"], groups["others"], geometric_mean
-    moving = {row["case"]: row["copy_share"] for row in core if row["moves_only"]}
-    numpy = ratios(core, "onnxruntime_numpy_ms", "numpy_ms")
-    cliffs, untuned = (ratios(groups[g], "gpu_ms", "yardstick_ms") for g in ("cliff", "untuned"))
-    tiny = ratios(groups["tiny"], "numpy_ms", "by_hand_ms")
-    ort, torch = (ratios(core, peer) for peer in PEERS)
-    others_ort, others_torch = (ratios(others, peer) for peer in PEERS)
-    rows = [
-        target("GPU speed against onnxruntime WebGPU", ort, mean, 10),
-        target("GPU speed against onnxruntime WebGPU", ort, min, 1),
-        target("GPU speed against PyTorch CUDA", torch, mean, 2),
-        target("GPU speed against PyTorch CUDA", torch, min, 0.9),
-        target("Share of copy bandwidth on Trilu and `none`", moving, min, 0.85, form="%"),
-        target("Time with browsers' features only", ratios(core, "browser_ms"), mean, 1.5, True),
-        target("NumPy to NumPy against onnxruntime WebGPU", numpy, mean, 2),
-        target("Time of a cliff against its yardstick", cliffs, max, 5, True),
-        target("Time of an untuned case against its yardstick", untuned, max, 5, True),
-        target("Time of a tiny call against hand-written wgpu", tiny, max, 1.5, True),
-        target("Other operators against onnxruntime WebGPU", others_ort, mean, 2),
-        target("Other operators against PyTorch CUDA", others_torch, mean, 1),
-        target("Other operators against PyTorch CUDA", others_torch, min, 1),
-    ]
-    return table(["what", "target", "measured", "met"], rows)
+def summary(groups: dict[str, list[Row]]) -> str:
+    rows = []
+    for group, name in (("core", " and ".join(CORE)), ("others", "Other operators")):
+        for key, peer in PEERS.items():
+            rows.append(spread(f"{name}, GPU time against {peer}", ratios(groups[group], key)))
+        whole_calls = ratios(groups[group], "onnxruntime_numpy_ms", "numpy_ms")
+        rows.append(spread(f"{name}, NumPy to NumPy against onnxruntime WebGPU", whole_calls))
+    return table(["speed-up", "geometric mean", "least", "most"], rows)
 
 
 def times(row: Row, *keys: str, scale: float = 1e3, digits: int = 1) -> list[str]:
@@ -137,13 +112,15 @@ def grouped(rows: list[Row]) -> dict[str, list[Row]]:
         if failed := row.get("errors", {}).get("ours"):
             raise SystemExit(f"{row['case']} was not timed: {failed}")
         name = row["group"]
-        groups[name if name in groups else "core" if row["op"] in CORE else "others"].append(row)
+        if name == "workload":
+            name = "core" if row["op"] in CORE else "others"
+        groups[name].append(row)
     return groups
 
 
 def tables(groups: dict[str, list[Row]]) -> list[str]:
     return [
-        targets(groups),
+        summary(groups),
         *(workloads(groups[name]) for name in ("core", "others")),
         *(against_yardsticks(groups[name]) for name in ("cliff", "untuned")),
         tiny_calls(groups["tiny"]),

@@ -11,6 +11,7 @@ import argparse
 import json
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from fnmatch import fnmatchcase
 from functools import cache, partial
 from importlib.metadata import PackageNotFoundError, version
@@ -48,13 +49,12 @@ class Job:
         return bench.measure(self.case, call, call.variants[0], self.check)
 
     def ours(self, bench: Bench) -> Row:
-        moves_only = self.case.attributes.get("reduction", "none") == "none"
-        return {**vars(self.timing(bench)), "moves_only": moves_only}
+        return asdict(self.timing(bench))
 
     def against_yardstick(self, bench: Bench) -> Row:
         timing = self.timing(bench)
         plain = Job("ScatterND", yardstick(self.case, timing.least_bytes))
-        return {**vars(timing), "yardstick_ms": plain.timing(bench).gpu_ms}
+        return {**asdict(timing), "yardstick_ms": plain.timing(bench).gpu_ms}
 
     def browser(self, bench: Bench) -> Row:
         timing = self.timing(bench)

@@ -27,7 +27,7 @@ def cases(draw):
     op = draw(st.sampled_from(["ScatterND", "ScatterElements"]))
     dtype = draw(st.sampled_from(["float32", "float16", "int8"]))
     reduction = draw(st.sampled_from(REDUCTIONS))
-    slots, width = draw(st.sampled_from([1, 3, 700])), draw(st.sampled_from([1, 3, 6, 8]))
+    slots, width = draw(st.sampled_from([1, 3, 700])), draw(st.sampled_from([1, 3, 6, 8, 32]))
     rng = np.random.default_rng(draw(st.integers(0, 99)))
     picks = rng.integers(-slots, slots, draw(st.sampled_from([1, 5, 200])))
     if reduction == "none":
