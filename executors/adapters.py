@@ -8,7 +8,6 @@ import sys
 import unittest
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -102,10 +101,9 @@ class BackendExecutor(Executor):
 class RuntimeExecutor(Executor):
     """A class of `runtimes`, whose modules know nothing of opconform."""
 
-    def __init__(self, name: str, runtime: Any, options: Mapping[str, str]) -> None:
+    def __init__(self, name: str, runtime: Any) -> None:
         self._name = name
         self._runtime = runtime
-        self._options = dict(options)
 
     def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
         with _runtime_terms():
@@ -124,34 +122,15 @@ class RuntimeExecutor(Executor):
         return FunctionSession(run)
 
     def describe(self) -> Description:
-        runtime, cls = self._runtime, type(self._runtime)
-        source = _with_siblings(Path(inspect.getfile(cls)))
-        arguments = ", ".join(f"{key}={value!r}" for key, value in self._options.items())
-        standalone = f"{source}\n\nruntime = {cls.__name__}({arguments})\nrun = runtime.run\n"
-        if hasattr(runtime, "prepare"):
-            standalone += "prepare = runtime.prepare\n"
+        runtime = self._runtime
+        graphs = getattr(runtime, "graphs", True)
         return Description(
-            self._name,
-            runtime.version,
-            runtime.device,
-            {},
-            standalone,
-            _limits(runtime),
-            graphs=getattr(runtime, "graphs", True),
+            self._name, runtime.version, runtime.device, limits=_limits(runtime), graphs=graphs
         )
 
     def close(self) -> None:
         if hasattr(self._runtime, "close"):
             self._runtime.close()
-
-
-def _with_siblings(file: Path) -> str:
-    """A module's source, with each import of a module beside it replaced by that one's source."""
-    return re.sub(
-        r"(?m)^from \.(\w+) import .*$",
-        lambda line: _with_siblings(file.with_stem(line[1])),
-        file.read_text(encoding="utf-8"),
-    )
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from .adapters import BackendExecutor, FunctionExecutor, RuntimeExecutor
 from .command import start_program
 from .protocol import Description, Executor
 from .replies import ExecutorResponder, Responder, summarize
+from .standalone import AdapterFile, runtime_source
 
 ENTRY_POINT_GROUP = "opconform.executors"
 
@@ -64,17 +65,36 @@ def start(spec: str, options: Mapping[str, str]) -> Responder:
 
 def load_executor(spec: str, options: Mapping[str, str]) -> tuple[Executor, Description]:
     with _starting(spec):
-        executor = _create(spec, options)
+        target = _find(spec)
+        executor = _adapt(spec, target, options)
         description = executor.describe()
-    if not description.name or type(executor).describe is Executor.describe:
-        description = replace(description, name=Path(spec).name)
-    return executor, description
+        if not description.name or type(executor).describe is Executor.describe:
+            description = replace(description, name=Path(spec).name)
+        return executor, _for_bug_reports(description, spec, target, executor, options)
 
 
-def _create(spec: str, options: Mapping[str, str]) -> Executor:
-    target = _find(spec)
+def _for_bug_reports(
+    description: Description, spec: str, target: Any, executor: Executor, options: Mapping[str, str]
+) -> Description:
+    """Add the versions and the standalone source that the executor does not give itself."""
+    where, _, name = spec.rpartition(":")
+    is_file = where.endswith(".py")
+    module = sys.modules[_module_name(Path(where))] if is_file else inspect.getmodule(target)
+    path = Path(getattr(module, "__file__", None) or "")
+    if path.suffix != ".py":
+        return description
+    file, standalone = AdapterFile(path), description.standalone
+    if isinstance(executor, RuntimeExecutor):
+        standalone = runtime_source(target, options)
+    elif is_file and not standalone:
+        standalone = file.standalone(name, executor, options)
+    versions = {**file.versions(), **description.versions}
+    return replace(description, standalone=standalone, versions=versions)
+
+
+def _adapt(spec: str, target: Any, options: Mapping[str, str]) -> Executor:
     if spec in BUILT_IN and BUILT_IN[spec].packages:
-        return RuntimeExecutor(spec, _call(target, options), options)
+        return RuntimeExecutor(spec, _call(target, options))
     if isinstance(target, type) and issubclass(target, Executor):
         return _call(target, options)
     if isinstance(target, Executor):
@@ -116,9 +136,13 @@ def _import_module(name: str) -> ModuleType:
     return importlib.import_module(name)
 
 
+def _module_name(path: Path) -> str:
+    return f"opconform_executor_{path.stem}"
+
+
 def _import_file(path: Path) -> ModuleType:
-    path = path.expanduser().resolve()
-    spec = importlib.util.spec_from_file_location(f"opconform_executor_{path.stem}", path)
+    name, path = _module_name(path), path.expanduser().resolve()
+    spec = importlib.util.spec_from_file_location(name, path)
     if not (path.is_file() and spec and spec.loader):
         raise StartError(f"there is no file {path}")
     if str(path.parent) not in sys.path:  # for the modules beside it
