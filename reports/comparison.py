@@ -1,35 +1,52 @@
 """Reports side by side, or what changed between two runs of one executor."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from . import causes, coverage, wording
-from .model import SEVERITIES, Finding, Report, Tally
+from . import causes, wording
+from .declines import newly_declined
+from .model import SEVERITIES, Finding, Report
 from .terminal import aligned
 
 # In the order in which they matter.
-CHANGES = ("Broke", "Fixed", "Still there", "Not checked again")
+CHANGES = ("Broke", "Declined", "Fixed", "Still there", "Not checked again")
+NOT_RUN = "not run"
+# Runs the bundle of a finding, which is in the report at one position, on the executor of the
+# report at another. It returns "passed", "failed", "advisory", "unsupported" or NOT_RUN.
+RunWitness = Callable[[Finding, int, int], str]
+
+
+@dataclass(frozen=True)
+class Cell:
+    # The severity of the report's own finding, or else what came of running the witness.
+    state: str
+    own: Finding | None = None
 
 
 @dataclass(frozen=True)
 class Row:
     finding: Finding
-    # For each report, the finding's severity there, or else how the bins that showed it fared.
-    states: list[str]
+    source: int  # the position of its report
+    cells: list[Cell]
 
 
 @dataclass(frozen=True)
 class Comparison:
     paths: Sequence[Path]
     reports: Sequence[Report]
+    run_witness: RunWitness = lambda finding, source, column: NOT_RUN
+    # Why witnesses were not run. `run_witness` may add to it.
+    notes: list[str] = field(default_factory=list)
 
     @property
     def is_before_and_after(self) -> bool:
-        names = {report.run.name or report.run.executor for report in self.reports}
-        specs = {report.run.executor for report in self.reports}
-        return len(self.reports) == 2 and 1 in (len(names), len(specs))
+        if len(self.reports) != 2:
+            return False
+        a, b = (report.run for report in self.reports)
+        return a.executor == b.executor or (a.name or a.executor) == (b.name or b.executor)
 
     @property
     def labels(self) -> list[str]:
@@ -37,105 +54,92 @@ class Comparison:
         return titles if len(set(titles)) == len(titles) else [str(path) for path in self.paths]
 
     @property
-    def operators(self) -> dict[str, list[Tally]]:
-        names = dict.fromkeys(name for report in self.reports for name in report.operators)
-        return {
-            name: [
-                r.operators[name].total if name in r.operators else Tally() for r in self.reports
-            ]
-            for name in names
-        }
+    def operators(self) -> list[str]:
+        return list(dict.fromkeys(name for report in self.reports for name in report.operators))
 
     @cached_property
     def sections(self) -> dict[str, list[Row]]:
         rows: list[Row] = []
-        for source in reversed(self.reports):
-            rows += [
-                Row(finding, [_state(finding, source, report) for report in self.reports])
-                for finding in source.findings
-                if not any(_share_cause(finding, row.finding) for row in rows)
-            ]
+        for source, report in reversed(list(enumerate(self.reports))):
+            listed = {own.id for row in rows if (own := row.cells[source].own)}
+            rows += [self._row(each, source) for each in report.findings if each.id not in listed]
         rows.sort(key=lambda row: row.finding.urgency)
         if not self.is_before_and_after:
             return {"Findings": rows} if rows else {}
         groups = {name: [row for row in rows if _change(row) == name] for name in CHANGES}
         return {name: group for name, group in groups.items() if group}
 
+    @cached_property
+    def losses(self) -> list[str]:
+        """A line for each operator of which the later run declines what the earlier computed."""
+        found = newly_declined(*self.reports) if self.is_before_and_after else ()
+        return [
+            f"{op} {table}: {wording.listed(keys, 6)}" if keys else f"{op}: cases in many bins"
+            for op, table, keys in found
+        ]
+
     @property
     def has_regression(self) -> bool:
-        run = self.reports[-1].run
-        return any(run.is_failed_by(r.finding.severity) for r in self.sections.get("Broke", []))
+        run, broke = self.reports[-1].run, self.sections.get("Broke", [])
+        return bool(self.losses) or any(run.is_failed_by(row.finding.severity) for row in broke)
 
     @property
     def headline(self) -> str:
         if not self.is_before_and_after:
             conforming = sum(report.verdict == "conforms" for report in self.reports)
             return f"{conforming} of {len(self.reports)} executors conform"
-        counts = [f"{len(rows)} {name.lower()}" for name, rows in self.sections.items()]
-        return ", ".join(counts) or "No finding in either run"
+        counts = ", ".join(f"{len(rows)} {name.lower()}" for name, rows in self.sections.items())
+        text = f"Findings: {counts}" if counts else "No finding in either run"
+        return f"{text}; it now declines cases that it computed" if self.losses else text
 
     def text(self) -> str:
         table = [["", *self.labels], ["verdict", *(report.verdict for report in self.reports)]]
         table += [
-            [name, *map(wording.worst_text, tallies)] for name, tallies in self.operators.items()
+            [name, *(wording.operator_text(report, name) for report in self.reports)]
+            for name in self.operators
         ]
+        blank = [""] * len(self.reports)
+        table = [[*row, ""] for row in table]  # the last column leads to each finding
         for name, rows in self.sections.items():
-            table += [[""] * len(table[0]), [f"{name}:", *[""] * len(self.reports)]]
-            table += [[f"  {row.finding.id}", *row.states] for row in rows]
-        return wording.printable(
-            "\n".join([*aligned(table, left=len(table[0])), "", self.headline])
-        )
+            table += [["", *blank, ""], [f"{name}:", *blank, ""]]
+            table += [
+                [f"  {row.finding.id}", *(cell.state for cell in row.cells), self._show(row)]
+                for row in rows
+            ]
+        parts = [
+            aligned(table, left=len(table[0])),
+            [f"No longer computed: {line}" for line in self.losses],
+            [f"note: {note}" for note in self.notes],
+            [self.headline],
+        ]
+        return wording.printable("\n\n".join("\n".join(lines) for lines in parts if lines))
+
+    def _show(self, row: Row) -> str:
+        return shlex.join(["opconform", "show", str(self.paths[row.source]), row.finding.id])
+
+    def _row(self, finding: Finding, source: int) -> Row:
+        cells = []
+        for column, report in enumerate(self.reports):
+            own = _counterpart(finding, report)
+            state = own.severity if own else self.run_witness(finding, source, column)
+            cells.append(Cell(state, own))
+        return Row(finding, source, cells)
 
 
 def _change(row: Row) -> str:
-    before, after = row.states
+    before, after = (cell.state for cell in row.cells)
     if after in SEVERITIES:
         is_worse = before not in SEVERITIES or (before, after) == ("advisory", "failed")
         return "Broke" if is_worse else "Still there"
-    return "Fixed" if after == "passed" else "Not checked again"
+    return {"passed": "Fixed", "unsupported": "Declined"}.get(after, "Not checked again")
 
 
-def _share_cause(a: Finding, b: Finding) -> bool:
+def _counterpart(finding: Finding, report: Report) -> Finding | None:
     """Another seed may word a cause, and so its id, differently. Then each explains the other."""
-    return a.id == b.id or (_explains(a, b) and _explains(b, a))
+    same_id = [other for other in report.findings if other.id == finding.id]
+    same_cause = (f for f in report.findings if _explains(finding, f) and _explains(f, finding))
+    return same_id[0] if same_id else next(same_cause, None)
 
 
 def _explains(finding: Finding, other: Finding) -> bool:
     return bool(finding.cause) and causes.covers(finding.cause, other.features)
-
-
-def _state(finding: Finding, source: Report, report: Report) -> str:
-    """A finding that is absent has passed only if the report looked where it showed."""
-    for other in sorted(report.findings, key=lambda other: other.id != finding.id):
-        if _share_cause(finding, other):
-            return other.severity
-    if finding.op not in report.operators:
-        return "not reached"
-    cells = _cells(report, finding.op)
-    showed = {
-        at: cells.get(at, Tally())
-        for at, tally in _cells(source, finding.op).items()
-        if finding.id in tally.findings
-    }
-    if not showed and report.run.complete and not (report.run.filtered or report.run.shard):
-        showed = {frozenset(): report.operators[finding.op].total}
-    if not showed or not all(tally.counts for tally in showed.values()):
-        return "not reached"
-    # A fault of any dtype also showed in dtypes that this executor may lack: ask about its case.
-    own = [tally for at, tally in showed.items() if at <= finding.features.items()]
-    tallies = own or list(showed.values())
-    if not all(tally.answered for tally in tallies):
-        return "unsupported"
-    # Another fault can hide this one by failing the same cases first.
-    return "passed" if all(tally.passed for tally in tallies) else "hidden"
-
-
-def _cells(report: Report, op: str) -> dict[frozenset[tuple[str, str]], Tally]:
-    """Each bin, by its axes and their values."""
-    tables = report.operators[op].tables if op in report.operators else []
-    return {
-        frozenset(zip(table.axes, table.coordinates(key), strict=True)): tally
-        for table in tables
-        if table.name != coverage.VARIANTS
-        for key, tally in table.cells.items()
-    }

@@ -113,7 +113,7 @@ def declined_dtypes(results: Iterable[OperatorResult]) -> list[str]:
 def overview(operators: dict[str, OperatorResult]) -> list[list[str]]:
     """A header and a row for each operator, without the columns that would hold nothing."""
     counted = ("failed", "advisory", "known", "unsupported")
-    header = ["cases", "passed", *counted, "empty", "refused"]
+    header = ["operator", "cases passed", *counted, "empty", "refused"]
     rows = [[*header, "bins filled", "bins unsupported", "variants run"]]
     for name, result in operators.items():
         statuses = bins(result)

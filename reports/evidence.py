@@ -12,7 +12,7 @@ from ..reference.dtypes import dtype_name
 from ..reference.protos import Node
 from ..reference.schema import Attribute
 from .model import Difference, TensorView, View
-from .wording import one_line
+from .wording import clipped, one_line
 
 # An axis this short is shown whole; a longer one gets a window of so many columns or rows.
 WHOLE, COLUMNS, ROWS = 16, 6, 5
@@ -125,8 +125,7 @@ def _attribute_text(value: Attribute) -> str:
 
 def _text(value: object) -> str:
     """NumPy prints the fewest digits that give the same value back in its type."""
-    text = str(value) if isinstance(value, np.generic) else repr(value)
-    return text if len(text) <= 60 else f"{text[:59]}…"
+    return clipped(str(value) if isinstance(value, np.generic) else repr(value), 60)
 
 
 def _index(flat: np.integer, array: np.ndarray) -> list[int]:

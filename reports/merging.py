@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from . import store
-from .files import MAX_FILE_BYTES, FileError, read_bytes
+from .files import FileError
 from .model import Report, Run
 from .wording import listed
 
@@ -26,7 +26,7 @@ def merge_reports(paths: Sequence[Path], folder: Path) -> Report:
     for finding_id, source in sources.items():
         bundle = store.bundle_folder(source, finding_id)
         if (bundle / store.RECORD).exists():
-            store.write_bundle(folder, finding_id, _bundle_files(bundle))
+            store.write_bundle(folder, finding_id, store.stored_files(bundle))
         else:
             merged.run.notes.append(f"{finding_id} has no bundle, since {bundle} is missing")
     store.write_report(merged, folder)
@@ -87,12 +87,3 @@ def _joined(runs: Sequence[Run]) -> Run:
         ],
     }
     return runs[0].model_copy(update=update)
-
-
-def _bundle_files(bundle: Path) -> dict[str, bytes]:
-    files = {}
-    for name in (*store.read_record(bundle).files, store.RECORD):
-        if not store.is_inside(bundle / name, bundle):
-            raise FileError(bundle / name, "is a link out of its bundle")
-        files[name] = read_bytes(bundle / name, MAX_FILE_BYTES)
-    return files

@@ -1,16 +1,20 @@
 """Reports as HTML and Markdown. Whatever an executor said stays text in both."""
 
+import base64
+import os
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 import jinja2
 
-from . import coverage, terminal, wording
+from . import coverage, listing, terminal, wording
 from .comparison import Comparison
-from .model import STATUSES, Report, TensorView
+from .model import STATUSES, Report, Tally, TensorView
 
 # A job summary on GitHub may have 1 MiB.
-SUMMARY_CASES, SUMMARY_LISTED = 10, 200
+SUMMARY_CASES, SUMMARY_LISTED = 10, 100
 # Each status has a sign, so that the page needs no colour.
 SIGNS = {
     "failed": "✕",
@@ -27,18 +31,42 @@ def render(template: str, **context: object) -> str:
     return _ENVIRONMENT.get_template(f"{template}.jinja").render(context)
 
 
-def report_page(report: Report, folder: Path) -> str:
-    return render("report.html", report=report, folder=folder)
+def report_page(report: Report, folder: Path, archives: Mapping[str, bytes]) -> str:
+    """`archives` has the bundles that can be saved from the page, as zip files by id."""
+    entries = listing.entries_of(report)
+    findings = [finding for entry in entries for finding in entry.fault.findings]
+    ranks = {finding.id: (finding.severity, place) for place, finding in enumerate(findings)}
+
+    def findings_of(tally: Tally) -> list[str]:
+        """A bin's findings, led by the worst of those that gave it its colour."""
+        ids = [each for each in tally.findings if each in ranks]
+        return sorted(ids, key=lambda each: (ranks[each][0] != tally.status, ranks[each][1]))
+
+    return render(
+        "report.html",
+        report=report,
+        folder=folder,
+        entries=entries,
+        findings_of=findings_of,
+        archives={name: base64.b64encode(content).decode() for name, content in archives.items()},
+    )
 
 
 def report_summary(report: Report, folder: Path) -> str:
     return render(
-        "summary.md", report=report, folder=folder, in_full=SUMMARY_CASES, listed=SUMMARY_LISTED
+        "summary.md",
+        report=report,
+        folder=folder,
+        entries=listing.entries_of(report),
+        in_full=SUMMARY_CASES,
+        listed=SUMMARY_LISTED,
     )
 
 
-def comparison_page(comparison: Comparison) -> str:
-    return render("comparison.html", comparison=comparison)
+def comparison_page(comparison: Comparison, path: Path, folders: Sequence[Path]) -> str:
+    """The page that is to lie at `path`, with links to the reports in `folders`."""
+    links = [quote(os.path.relpath(folder / "index.html", path.parent)) for folder in folders]
+    return render("comparison.html", comparison=comparison, links=links)
 
 
 def _markdown_text(text: str) -> str:
@@ -102,7 +130,12 @@ _ENVIRONMENT = jinja2.Environment(
     keep_trailing_newline=True,
 )
 _ENVIRONMENT.globals.update(
-    coverage=coverage, terminal=terminal, wording=wording, SIGNS=SIGNS, STATUSES=STATUSES
+    coverage=coverage,
+    listing=listing,
+    terminal=terminal,
+    wording=wording,
+    SIGNS=SIGNS,
+    STATUSES=STATUSES,
 )
 _ENVIRONMENT.filters.update(
     text=_markdown_text, fenced=_fenced, python=repr, short=_short, rows=_rows, outline=_outline

@@ -7,10 +7,22 @@ from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 
-from .files import FileError, check_ours, naming, read_json, write_atomically
+from .files import (
+    MAX_FILE_BYTES,
+    FileError,
+    check_ours,
+    naming,
+    read_bytes,
+    read_json,
+    write_atomically,
+    zipped,
+)
 from .model import BundleRecord, Report, Run, is_id
+from .triage import faults_of
 
 RECORD, RECORD_MARK = "bundle.json", '"opconform-bundle"'
+# The page holds a copy of each bundle whose files are this small, while it has room.
+MAX_EMBEDDED_FILE, MAX_EMBEDDED = 256 << 10, 4 << 20
 # What each file of ours holds near its start.
 MARKS = {
     "report.json": '"opconform-report"',
@@ -40,7 +52,7 @@ def write_report(report: Report, folder: Path) -> None:
     report.kept = [path.name for path in stored_bundles(folder) if path.name not in found]
     texts = {
         "report.json": report.model_dump_json(),
-        "index.html": pages.report_page(report, folder),
+        "index.html": pages.report_page(report, folder, _archives(report, folder)),
         "summary.md": pages.report_summary(report, folder),
     }
     # If a write fails, an earlier run's verdict must not pass for this one's.
@@ -49,6 +61,22 @@ def write_report(report: Report, folder: Path) -> None:
             (folder / name).unlink(missing_ok=True)
     for name, text in texts.items():
         write_atomically(folder / name, text.encode())
+
+
+def _archives(report: Report, folder: Path) -> dict[str, bytes]:
+    """Bundles as zip files, for a page that is opened without its folder. The worst come first."""
+    archives, room = {}, MAX_EMBEDDED
+    for finding in (each for fault in faults_of(report) for each in fault.findings):
+        bundle = bundle_folder(folder, finding.id)
+        try:
+            files = stored_files(bundle, MAX_EMBEDDED_FILE)
+        except FileError:
+            continue  # the page then names the folder
+        archive = zipped({f"{finding.id}/{name}": content for name, content in files.items()})
+        if len(archive) <= room and _is_from(bundle, report.run):
+            archives[finding.id] = archive
+            room -= len(archive)
+    return archives
 
 
 def report_folder(path: Path) -> Path:
@@ -62,6 +90,16 @@ def read_report(path: Path) -> Report:
 
 def read_record(bundle: Path) -> BundleRecord:
     return read_json(bundle / RECORD, BundleRecord)
+
+
+def stored_files(bundle: Path, limit: int = MAX_FILE_BYTES) -> dict[str, bytes]:
+    """The files that a bundle's record lists, each of at most `limit` bytes."""
+    files = {}
+    for name in (*read_record(bundle).files, RECORD):
+        if not is_inside(bundle / name, bundle):
+            raise FileError(bundle / name, "is a link out of its bundle")
+        files[name] = read_bytes(bundle / name, limit)
+    return files
 
 
 def stored_bundles(folder: Path) -> list[Path]:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from . import coverage, wording
+from . import coverage, listing, wording
 from .model import CoverageTable, Finding, Report, Run, Tally
-from .wording import counted, listed, one_line, printable
+from .wording import clipped, counted, listed, one_line, printable
 
-MAX_CASES, MAX_LISTED, MAX_GAPS, MAX_MESSAGE_LINES = 5, 20, 6, 10
+MAX_CASES, MAX_GAPS, MAX_MESSAGE_LINES = 3, 6, 10
+# How many faults are listed of a severity that fails the run, and of one that does not.
+MAX_LISTED, MAX_MINOR = 20, 5
 # With more operators than this, a grid for each would push the findings off the screen.
 MAX_GRIDS = 2
 GRID_COLUMNS = 12
@@ -37,16 +39,17 @@ def finding_text(finding: Finding, run: Run, report_dir: Path | None, *, full: b
     return _joined([label + wording.headline(finding, run), *(f"  {line}" for line in lines)])
 
 
-def summary_text(report: Report, report_dir: Path | None, *, cases: int = MAX_CASES) -> str:
-    """The end of a run: the first `cases` failing findings in full, and the verdict last.
+def summary_text(report: Report, report_dir: Path | None, *, every_id: bool = False) -> str:
+    """The end of a run: a case for each of the worst faults, their list, and the verdict last.
 
-    `report_dir` is None if the report could not be written. This is then the only record, so it
-    has every finding in full.
+    `every_id` lists every finding, in place of the cases. `report_dir` is None if the report could
+    not be written. This is then the only record, so it has the case of every finding.
     """
-    run = report.run
-    failing = [finding for finding in report.findings if run.is_failed_by(finding.severity)]
-    shown = failing[:cases] if report_dir else report.findings
-    rest = [finding for finding in report.findings if finding not in shown]
+    run, entries = report.run, listing.entries_of(report)
+    failing = [entry.fault.lead for entry in entries if run.is_failed_by(entry.fault.severity)]
+    shown = [] if every_id else failing[:MAX_CASES]
+    if report_dir is None:
+        shown = [finding for entry in entries for finding in entry.fault.findings]
     sections = [
         _run_lines(run),
         aligned(coverage.overview(report.operators)) if report.operators else [],
@@ -57,7 +60,8 @@ def summary_text(report: Report, report_dir: Path | None, *, cases: int = MAX_CA
         ),
         gap_lines(report),
         *([finding_text(finding, run, report_dir)] for finding in shown),
-        _list_lines(rest, MAX_LISTED if cases else len(rest)),
+        *(_list_lines(group, run, every_id) for group in listing.by_severity(entries).values()),
+        ["opconform show ID prints a case."] if entries and report_dir else [],
         note_lines(report, report_dir),
         [
             f"{wording.verdict_title(report)}: {wording.verdict_detail(report)}",
@@ -75,7 +79,11 @@ def coverage_text(report: Report) -> str:
         sections.append(
             [f"{name}: {n:,} unsupported: {one_line(why)}" for why, n in result.unsupported.items()]
         )
-    sections.append(["A number counts cases, all passed; n/a: unsupported; ?: not reached."])
+    sections.append(
+        [
+            "Each cell is a bin. A number counts its cases, all passed; n/a: unsupported; ?: not reached."
+        ]
+    )
     return "\n\n".join(_joined(lines) for lines in sections if lines)
 
 
@@ -96,7 +104,7 @@ def _joined(lines: Iterable[str]) -> str:
 
 
 def _start(message: list[str]) -> list[str]:
-    lines = [line if len(line) <= 400 else f"{line[:400]}…" for line in message]
+    lines = [clipped(line, 400) for line in message]
     return lines if len(lines) <= MAX_MESSAGE_LINES else [*lines[:MAX_MESSAGE_LINES], "…"]
 
 
@@ -158,10 +166,27 @@ def gap_lines(report: Report) -> list[str]:
     return lines
 
 
-def _list_lines(findings: Sequence[Finding], limit: int) -> list[str]:
-    rows = [[f.severity, f.id, one_line(f.summary, 70)] for f in findings[:limit]]
-    more = [f"and {len(findings) - limit:,} more"] if len(findings) > limit else []
-    return [*aligned(rows, left=3), *more, "opconform show ID prints a case."] if rows else []
+def _list_lines(entries: Sequence[listing.Entry], run: Run, every_id: bool) -> list[str]:
+    """The faults of one severity. Those that do not fail the run get a line each, and few."""
+    severity = entries[0].fault.severity
+    is_brief = not every_id and not run.is_failed_by(severity)
+    usual = MAX_MINOR if is_brief else MAX_LISTED
+    limit = len(entries) if every_id else usual
+    rows = []
+    for entry in entries[:limit]:
+        where = f"{entry.operators}; {entry.extent}"
+        if is_brief:
+            rows.append([entry.harm, f"{clipped(entry.title, 60)} ({where})"])
+        elif every_id:
+            rows.append([entry.harm, f"{entry.title} ({where})"])
+            rows += [["", f"  {f.id}  {one_line(f.depends)}"] for f in entry.fault.findings]
+        else:
+            what = "; ".join(filter(None, [clipped(entry.title, 90), entry.condition]))
+            rows += [[entry.harm, clipped(what, 120)], ["", f"  {where}; {entry.fault.lead.id}"]]
+    if len(entries) > limit:
+        rows.append(["", f"and {len(entries) - limit:,} more, which opconform show lists"])
+    heading = f"{wording.faults_text(len(entries), severity)}:"
+    return [heading, *(f"  {line}" for line in aligned(rows, left=2))]
 
 
 def note_lines(report: Report, report_dir: Path | None) -> list[str]:

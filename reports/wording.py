@@ -7,15 +7,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from . import coverage
-from .model import Finding, Report, Run, Tally, TensorView, View
+from .model import Finding, OperatorResult, Report, Run, Severity, Tally, TensorView, View
+from .triage import faults_of
 
 # A tensor with no more elements than this reads well on one line.
 ONE_LINE = 8
 NOUNS = {
-    "failed": ("failure", "failures"),
+    "failed": ("fault", "faults"),
     "internal": ("error in opconform", "errors in opconform"),
     "advisory": ("advisory", "advisories"),
-    "known": ("known failure", "known failures"),
+    "known": ("known fault", "known faults"),
 }
 
 
@@ -32,6 +33,10 @@ def one_line(text: str, limit: int = 200) -> str:
     return text if len(text) <= limit else f"{text[:half]} … {text[-half:]}"
 
 
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
 def counted(n: int, one: str, many: str = "") -> str:
     return f"{n:,} {one if n == 1 else many or one + 's'}"
 
@@ -41,14 +46,29 @@ def listed(items: Sequence[str], limit: int) -> str:
     return ", ".join(items[:limit]) + more
 
 
+def faults_text(count: int, severity: Severity) -> str:
+    return counted(count, *NOUNS[severity])
+
+
 def tally_text(tally: Tally) -> str:
-    return ", ".join(f"{n:,} {status}" for status, n in tally.counts.items()) or "not reached"
+    counts = ", ".join(f"{n:,} {status}" for status, n in tally.counts.items())
+    return f"cases: {counts}" if counts else "not reached"
 
 
-def worst_text(tally: Tally) -> str:
-    if tally.status in ("passed", "unsupported", "not reached"):
-        return f"{tally.passed:,} passed" if tally.passed else tally.status
-    return f"{tally.counts[tally.status]:,} of {tally.answered:,} {tally.status}"
+def operator_text(report: Report, op: str) -> str:
+    """An operator's worst outcome, such as "3 of 120 cases failed"."""
+    tally = operator_tally(report, op)
+    if tally.status in ("unsupported", "not reached"):
+        return tally.status
+    if tally.status == "passed":
+        return f"{counted(tally.passed, 'case')} passed"
+    return f"{tally.counts[tally.status]:,} of {counted(tally.answered, 'case')} {tally.status}"
+
+
+def operator_tally(report: Report, op: str) -> Tally:
+    """An operator's cases, without the passes in which nothing was compared."""
+    result = report.operators.get(op, OperatorResult())
+    return result.total.model_copy(update={"passed": result.matched})
 
 
 def subject(finding: Finding) -> str:
@@ -62,7 +82,9 @@ def subject(finding: Finding) -> str:
 
 
 def headline(finding: Finding, run: Run) -> str:
-    return f"{subject(finding)} on {one_line(run.title)}: {one_line(finding.summary)}"
+    summary = one_line(finding.summary)
+    what = f"{one_line(finding.effect)} ({summary})" if finding.effect else summary
+    return f"{subject(finding)} on {one_line(run.title)}: {what}"
 
 
 def verdict_title(report: Report) -> str:
@@ -79,12 +101,12 @@ def verdict_title(report: Report) -> str:
 
 
 def verdict_detail(report: Report) -> str:
-    """Such as "2 failures, 1 advisory; 9,120 cases compared, 80 unsupported"."""
+    """Such as "2 faults, 1 advisory; 9,120 cases compared, 80 unsupported"."""
     run, total = report.run, report.total
     if run.stopped and not report.operators:
         return one_line(run.stopped, 1000)
-    severities = Counter(finding.severity for finding in report.findings)
-    found = ", ".join(counted(n, *NOUNS[severity]) for severity, n in severities.items())
+    severities = Counter[Severity](fault.severity for fault in faults_of(report))
+    found = ", ".join(faults_text(n, severity) for severity, n in severities.items())
     parts = [found or "no finding", f"{counted(report.compared, 'case')} compared"]
     if total.unsupported:
         parts[-1] += f", {total.unsupported:,} unsupported"

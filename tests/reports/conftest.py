@@ -100,6 +100,13 @@ def build():
 
 
 @pytest.fixture
+def stored(tmp_path):
+    return lambda folder, *findings, **run: Build.store(
+        Build.report(*findings, **run), tmp_path / folder
+    )
+
+
+@pytest.fixture
 def command(capsys):
     """Run a subcommand's module, and return its exit status and what it printed."""
 

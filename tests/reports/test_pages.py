@@ -1,12 +1,15 @@
 """The pages in a real Chromium, and the Markdown in a real parser."""
 
+import re
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect, sync_playwright
 
+from opconform.reports.bundle import read_bundle
 from opconform.reports.model import CoverageTable, Tally
 from opconform.reports.store import write_report
 
@@ -19,19 +22,20 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Open a file on a phone's screen. It must ask for nothing else and raise no error."""
-    page = browser.new_page(viewport={"width": 375, "height": 700})
+    """Open a file, by default on a phone. It must ask for nothing else and raise no error."""
+    page = browser.new_page()
     requests, errors = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: errors.append(error))
 
-    def visit(path):
-        page.goto(path.as_uri())
+    def visit(path, fragment="", width=375):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto(path.as_uri() + fragment)
         return page
 
     yield visit
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
     assert (len(requests), errors) == (1, [])
     page.close()
 
@@ -67,7 +71,64 @@ def test_among_100_failures_a_cell_leads_to_its_own(build, visit, tmp_path):
     finding.get_by_text("Source of rows").click()
     expect(finding.get_by_text("fn main()")).to_be_visible()
     page.get_by_role("button", name="Show all").click()
-    expect(page.locator(".finding:visible")).to_have_count(100)
+    expect(page.locator(".fault:visible")).to_have_count(100)
+
+
+@pytest.fixture
+def mixed(build, tmp_path):
+    """One bin with an advisory and 16 faults, one of which shows in two operators."""
+    findings = [build.finding(f"f{n}") for n in range(15)]
+    findings += [build.finding(op, op=op, effect="narrowed") for op in ("Trilu", "ScatterND")]
+    findings.append(build.finding("a-nan", severity="advisory", effect="dropped a NaN"))
+    return build.store(build.report(*findings), tmp_path) / "index.html"
+
+
+def test_faults_fit_the_first_screen_and_can_be_filtered(mixed, visit):
+    page = visit(mixed, width=1280)
+    faults = page.locator(".fault:visible")
+    expect(faults).to_have_count(16)
+    expect(faults.last).to_be_in_viewport(ratio=1)
+    page.get_by_label("Operator").select_option("Trilu")
+    expect(faults).to_contain_text(["narrowed"])
+    expect(page.locator("output")).to_have_text("1 of 17 faults")
+    page.get_by_role("button", name="Show all").click()
+    page.get_by_label("Severity").select_option("advisory")
+    expect(faults).to_have_text([re.compile("dropped a NaN")])
+    page.get_by_label("Severity").select_option("")
+    page.get_by_label("Text").fill("NARROW trilu-18")
+    expect(faults).to_have_text([re.compile("narrowed")])
+
+
+@pytest.mark.parametrize("width", [375, 1280])
+def test_a_failed_cell_opens_a_failure_and_back_returns_to_it(mixed, visit, width):
+    page = visit(mixed, width=width)
+    cell = page.locator(".heat .failed a")
+    cell.click()
+    assert page.url.endswith("#f-ScatterND")
+    expect(page.locator(".fault[open] .what")).to_be_in_viewport(ratio=1)
+    page.locator(".fault[open] .what").hover()  # which fails if anything lies over it
+    page.go_back()
+    expect(cell).to_be_focused()
+    expect(cell).to_be_in_viewport()
+    expect(page.locator("output")).to_be_empty()
+
+
+def test_a_link_opens_a_finding_that_is_folded_away(mixed, visit):
+    page = visit(mixed, "#f-a-nan")
+    expect(page.locator("#f-a-nan .tensor").first).to_be_in_viewport()
+
+
+def test_a_bundle_is_saved_whole_from_a_page_without_its_folder(mixed, visit, tmp_path):
+    original = tmp_path / "failures/f3"
+    names = {str(path.relative_to(original.parent)) for path in original.rglob("*.*")}
+    shutil.rmtree(original.parent)
+    page = visit(mixed, "#f-f3")
+    with page.expect_download() as download:
+        page.locator("#f-f3").get_by_role("link", name="save the bundle").click()
+    with zipfile.ZipFile(download.value.path()) as archive:
+        assert set(archive.namelist()) == names and "f3/repro.py" in names
+        archive.extractall(tmp_path / "saved")
+    assert read_bundle(tmp_path / "saved/f3").record.finding.id == "f3"
 
 
 def test_a_comparison(build, command, visit, tmp_path):
@@ -75,8 +136,12 @@ def test_a_comparison(build, command, visit, tmp_path):
     after = build.store(build.report(build.finding("new"), version=build.hostile), tmp_path / "b")
     command("compare", before, after, "--html", tmp_path / "both.html")
     page = visit(tmp_path / "both.html")
-    expect(page.locator("h1")).to_have_text("1 broke, 1 fixed")
+    expect(page.locator("h1")).to_have_text("Findings: 1 broke, 1 not checked again")
     assert page.locator("script, img").count() == 0
+    assert [link.get_attribute("href") for link in page.get_by_role("link").all()] == [
+        "b/index.html#f-new",
+        "a/index.html#f-old",
+    ]
 
 
 @pytest.fixture

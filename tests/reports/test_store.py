@@ -238,9 +238,9 @@ def test_any_change_to_a_report_renders_or_is_refused(build, tmp_path_factory, d
     texts = [
         terminal.summary_text(report, path),
         terminal.coverage_text(report),
-        pages.report_page(report, path),
+        pages.report_page(report, path, {}),
         pages.report_summary(report, path),
-        pages.comparison_page(comparison),
+        pages.comparison_page(comparison, path, [path, path]),
         comparison.text(),
         known_text(report),
     ]

@@ -197,7 +197,7 @@ def test_summary_stays_short_and_prints_no_case_twice(build):
     text = summary_text(report, Path("out"))
     assert len(text.splitlines()) < 100
     assert text.count("failures/f0 ") == 1
-    assert "acme 1.2 does not conform: 100 failures" in text
+    assert "acme 1.2 does not conform: 100 faults" in text
 
 
 def test_stack_frames_wait_for_show(build):

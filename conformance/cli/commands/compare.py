@@ -18,6 +18,7 @@ def main(args: argparse.Namespace) -> int:
     comparison = Comparison(paths, [store.read_report(path) for path in paths])
     if args.html:
         files.check_ours(args.html, store.MARKS["index.html"])
-        files.write_atomically(args.html, pages.comparison_page(comparison).encode())
+        page = pages.comparison_page(comparison, args.html, list(map(store.report_folder, paths)))
+        files.write_atomically(args.html, page.encode())
     print(comparison.text())
     return int(comparison.has_regression)

@@ -31,7 +31,7 @@ def main(args: argparse.Namespace) -> int:
             print(terminal.coverage_text(report))
             return 0
         if part is None:
-            print(terminal.summary_text(report, folder, cases=0))
+            print(terminal.summary_text(report, folder, every_id=True))
             return 0
         run = report.run
         findings = [finding for finding in report.findings if finding.id == part]

@@ -1,0 +1,54 @@
+"""The bins that a later run declines though an earlier one computed them."""
+
+import math
+from collections.abc import Iterator
+
+from .coverage import VARIANTS
+from .model import CoverageTable, Report, Tally
+
+# How rarely two runs of one runtime may differ so much by the luck of their draws.
+CHANCE = 1e-5
+# More declined cases than this make it no surer.
+_ENOUGH = 100
+
+
+def newly_declined(before: Report, after: Report) -> Iterator[tuple[str, str, list[str]]]:
+    """For each operator that has any: its name, a table's, and the keys of such bins in it.
+
+    Only the first table that shows them is given. It has no keys if the declines are spread so
+    thinly that only its sum shows them.
+    """
+    same_plan = _plan(before) == _plan(after)
+    for op in (op for op in after.operators if op in before.operators):
+        old = {table.name: table for table in before.operators[op].tables}
+        found = []
+        for table in filter(_is_of_valid_cases, after.operators[op].tables):
+            cells = old[table.name].cells if table.name in old else {}
+            pairs = {key: (cells[key], now) for key, now in table.cells.items() if key in cells}
+            keys = [key for key, pair in pairs.items() if _is_lost(*pair, same_plan)]
+            then = sum((pair[0] for pair in pairs.values()), Tally())
+            now = sum((pair[1] for pair in pairs.values()), Tally())
+            if keys or _is_lost(then, now, same_plan):
+                found.append((op, table.name, keys))
+        yield from ([each for each in found if each[2]] or found)[:1]
+
+
+def _plan(report: Report) -> tuple[object, ...]:
+    run = report.run
+    return run.seed, run.effort, run.selection, run.shard, run.versions.get("opconform")
+
+
+def _is_of_valid_cases(table: CoverageTable) -> bool:
+    """To decline an invalid case is no loss."""
+    return table.name != VARIANTS and "invalid" not in table.axes
+
+
+def _is_lost(then: Tally, now: Tally, same_plan: bool) -> bool:
+    if then.unsupported or not then.passed or not now.unsupported:
+        return False
+    if same_plan and not now.answered:  # so the plan's very cases were answered before
+        return True
+    # Were the two runs alike, how likely that every declined case fell to the later one?
+    declined = min(now.unsupported, _ENOUGH)
+    later = now.answered + now.unsupported
+    return math.comb(later, declined) / math.comb(then.answered + later, declined) < CHANCE

@@ -1,0 +1,88 @@
+"""`compare` says of a runtime only what was run on it."""
+
+from pathlib import Path
+
+import pytest
+
+from opconform.reports.comparison import Comparison
+from opconform.reports.model import CoverageTable, Tally
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+def test_a_finding_that_is_absent_has_not_thereby_passed(build, stored, command):
+    before = stored("before", build.finding("old"), build.finding("stays"))
+    after = stored("after", build.finding("new"), build.finding("stays"), version="1.3")
+    status, text = command("compare", before, after)
+    assert status == 1
+    assert f"Broke: new not run failed opconform show {after} new" in words(text)
+    assert "Still there: stays failed failed" in words(text)
+    assert "Not checked again: old failed not run" in words(text)
+    assert command("compare", before, before)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("outcome", "section"),
+    [("passed", "Fixed"), ("unsupported", "Declined"), ("failed", "Still there")],
+)
+def test_the_witness_decides(build, outcome, section):
+    reports = [build.report(build.finding()), build.report()]
+    comparison = Comparison([Path("a"), Path("b")], reports, lambda *_: outcome)
+    assert list(comparison.sections) == [section]
+
+
+def test_one_cause_under_two_ids_is_one_finding(build, stored, command):
+    def finding(id, *dtypes):
+        return build.finding(id, features={"dtype": dtypes[0]}, cause={"dtype": list(dtypes)})
+
+    before = stored("a", finding("narrow", "int8", "int16"))
+    same = stored("b", finding("wide", "int16", "int8", "uint8"))
+    other = stored("c", finding("float", "float16"))
+    assert command("compare", before, same)[1].endswith(": 1 still there\n")
+    assert command("compare", before, other)[1].endswith(": 1 broke, 1 not checked again\n")
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "seed", "is_lost"),
+    [
+        (Tally(passed=1), Tally(unsupported=1), 0, True),
+        (Tally(passed=1), Tally(unsupported=1), 7, False),  # other cases were drawn
+        (Tally(passed=12), Tally(unsupported=12), 7, True),
+        (Tally(passed=100), Tally(passed=75, unsupported=25), 7, True),
+        (Tally(passed=100), Tally(passed=99, unsupported=1), 0, False),
+        (Tally(passed=50, unsupported=50), Tally(passed=45, unsupported=55), 0, False),
+        (Tally(failed=12), Tally(unsupported=12), 0, False),  # it never computed these
+    ],
+)
+def test_an_upgrade_that_declines_what_it_computed_is_a_regression(
+    build, command, tmp_path, then, now, seed, is_lost
+):
+    for name, tally, report in (("a", then, build.report()), ("b", now, build.report(seed=seed))):
+        report.operators["ScatterND"].tables[0].cells["int8|mul"] = tally
+        build.store(report, tmp_path / name)
+    status, text = command("compare", tmp_path / "a", tmp_path / "b")
+    assert status == is_lost
+    assert ("No longer computed: ScatterND types: int8|mul\n" in text) == is_lost
+
+
+@pytest.mark.parametrize(("axis", "is_lost"), [("rank", True), ("invalid", False)])
+def test_thinly_spread_declines_count_unless_the_cases_are_invalid(build, axis, is_lost):
+    reports = [build.report(), build.report()]
+    for report, tally in zip(
+        reports, (Tally(passed=4), Tally(passed=3, unsupported=1)), strict=True
+    ):
+        cells = dict.fromkeys(map(str, range(30)), tally)
+        report.operators["ScatterND"].tables.append(
+            CoverageTable(name="t", axes=[axis], cells=cells)
+        )
+    assert Comparison([Path("a"), Path("b")], reports).has_regression == is_lost
+
+
+def test_compare_puts_executors_side_by_side(build, stored, command):
+    reports = stored("a"), stored("b", build.finding(), executor="b", name="bee")
+    status, text = command("compare", *reports)
+    assert status == 0 and "1 of 2 executors conform" in text
+    assert text.splitlines()[0].split() == ["acme", "1.2", "bee", "1.2"]
+    assert "wrap not run failed" in words(text)

@@ -1,0 +1,127 @@
+"""Which findings are one fault, what it is called, and in which order faults come."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from opconform.reports import pages, terminal
+from opconform.reports.listing import entries_of
+from opconform.reports.model import Report, Tally
+from opconform.reports.triage import Harm, faults_of
+
+YES = ["yes"]
+
+
+def groups(report):
+    return {frozenset(each.id for each in fault.findings) for fault in faults_of(report)}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_one"),
+    [
+        ({"large_value": YES}, {"large_value": YES, "constants": ["all"]}, True),
+        ({"subnormal": YES, "dtype": ["float32"]}, {"subnormal": YES, "dtype": ["bfloat16"]}, True),
+        ({"dtype": ["int64"]}, {"large_value": YES, "dtype": ["int64", "uint64"]}, True),
+        ({"dtype": ["int64"]}, {"dtype": ["int8"]}, False),
+        ({"negative_index": YES, "dtype": ["int8"]}, {"depth": ["0"], "dtype": ["int8"]}, False),
+        ({"nan": YES, "reduction": ["max"]}, {"nan": YES, "reduction": ["add"]}, False),
+    ],
+)
+def test_one_effect_is_one_fault_where_the_causes_agree(build, first, second, is_one):
+    a = build.finding("a", op="Gather", effect="narrowed", cause={"op": ["Gather"], **first})
+    b = build.finding("b", op="Trilu", effect="narrowed", cause={"op": ["Trilu"], **second})
+    assert len(groups(build.report(a, b))) == (1 if is_one else 2)
+    for change in ({"effect": "flushed"}, {"effect": ""}, {"severity": "advisory"}):
+        assert len(groups(build.report(a, b.model_copy(update=change)))) == 2
+
+
+def test_errors_are_one_fault_where_their_messages_have_one_gist(build):
+    def error(op, message):
+        return build.finding(op, op=op, kind="error", summary=f"In {op} node 'x':\n{message}")
+
+    report = build.report(
+        error("Gather", "rank 3 of f(data[0]:f32[1,2]) is too high"),
+        error("Trilu", "rank 12 of f(input[0]:i8[]) is too high"),
+        error("ScatterND", "rank 3 of f(data[0]:f32[1,2]) is too low"),
+    )
+    assert groups(report) == {frozenset({"Gather", "Trilu"}), frozenset({"ScatterND"})}
+    assert entries_of(report)[0].title == "rank 3 of f(data[0]:f32[1,2]) is too high"
+
+
+def test_a_signal_alone_does_not_make_two_crashes_one(build):
+    def crash(id, **cause):
+        return build.finding(id, kind="crash", summary="killed by SIGSEGV", cause=cause)
+
+    findings = crash("a", negative_index=YES), crash("b", negative_index=YES), crash("c", nan=YES)
+    assert groups(build.report(*findings)) == {frozenset("ab"), frozenset("c")}
+
+
+def test_crashes_on_types_that_are_otherwise_declined_are_one(build):
+    causes = {"a": {"rank": ["3"]}, "b": {"nan": YES}, "c": {"depth": ["0"]}}
+    report = build.report(*(build.finding(id, kind="crash", cause=causes[id]) for id in causes))
+    report.operators["ScatterND"].tables[0].cells |= {
+        "string|add": Tally(unsupported=90, passed=2, failed=5, findings=["a", "c"]),
+        "string|mul": Tally(unsupported=90, failed=5, findings=["b"]),
+        "int8|add": Tally(passed=5, failed=1, findings=["c"]),
+    }
+    plain, refusing = entries_of(report)
+    assert (plain.harm, plain.fault.lead.id) == ("crash", "c")
+    assert refusing.title.startswith("crash while refusing a type")
+    assert refusing.extent == "2 findings, 2 cases"
+
+
+@pytest.mark.parametrize(
+    ("data", "dtype", "is_ordinary"),
+    [
+        ([127, -128], "int8", True),
+        ([0.5, 0], "float32", True),
+        ([1 + 2j, 0], "complex64", True),
+        ([2**32 - 1, 0], "uint32", False),
+        ([1e-45, 0], "float32", False),
+        ([6e-8, 0], "float16", False),
+        ([np.nan, 0], "float64", False),
+    ],
+)
+def test_a_wrong_answer_on_an_extreme_value_is_an_edge_case(build, data, dtype, is_ordinary):
+    evidence = build.evidence(build.case(data, dtype=dtype), [5, 5])
+    (fault,) = faults_of(build.report(build.finding(evidence=evidence)))
+    assert fault.harm is (Harm.WRONG_ANSWER if is_ordinary else Harm.WRONG_ON_EDGE_CASE)
+
+
+def test_every_form_lists_the_faults_by_harm_and_not_by_count(build):
+    extreme = build.evidence(build.case([2**40, 0], dtype="int64"))
+    report = build.report(
+        build.finding("id-5", severity="advisory", count=9000),
+        build.finding("id-4", kind="error", count=900),
+        build.finding("id-3", extreme, count=90),
+        build.finding("id-2", count=9),
+        build.finding("id-1", kind="crash"),
+    )
+    ids = [f"id-{n}" for n in range(1, 6)]
+    for text in (
+        terminal.summary_text(report, Path(), every_id=True),
+        pages.report_summary(report, Path()),
+        pages.report_page(report, Path(), {}),
+    ):
+        assert sorted(ids, key=text.index) == ids
+
+
+CAUSES = st.dictionaries(
+    st.sampled_from(["dtype", "rank", "depth"]), st.lists(st.sampled_from("012"), min_size=1)
+)
+
+
+@given(st.lists(st.tuples(st.sampled_from(["", "x", "y"]), CAUSES), max_size=6), st.randoms())
+def test_each_finding_is_in_one_fault_whatever_their_order(build, traits, random):
+    plain = build.finding()
+    findings = [
+        plain.model_copy(update={"id": f"f{n}", "effect": effect, "cause": cause})
+        for n, (effect, cause) in enumerate(traits)
+    ]
+    faults = faults_of(Report(run=build.run(), findings=findings))
+    assert sorted(f.id for fault in faults for f in fault.findings) == [f.id for f in findings]
+    random.shuffle(findings)
+    assert faults_of(Report(run=build.run(), findings=findings)) == faults
