@@ -80,9 +80,7 @@ def coverage_text(report: Report) -> str:
             [f"{name}: {n:,} unsupported: {one_line(why)}" for why, n in result.unsupported.items()]
         )
     sections.append(
-        [
-            "Each cell is a bin. A number counts its cases, all passed; n/a: unsupported; ?: not reached."
-        ]
+        ["A number counts a bin's cases, all passed; n/a: unsupported; ?: not reached."]
     )
     return "\n\n".join(_joined(lines) for lines in sections if lines)
 

@@ -1,6 +1,7 @@
 """Verdicts, and what the terminal shows."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -246,3 +247,10 @@ def test_show_needs_no_slow_import():
     code = "import sys, opconform.reports.store, opconform.reports.terminal; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split()
     assert not {"numpy", "onnx", "jinja2"} & set(modules)
+
+
+def test_the_ci_jobs_need_nothing_that_a_fork_lacks():
+    page = (Path(__file__).parents[2] / "docs/ci.md").read_text(encoding="utf-8")
+    contexts = set(re.findall(r"\$\{\{ *!?(\w+)", page))
+    assert "matrix" in contexts and not contexts & {"vars", "secrets"}
+    assert ": write" not in page
