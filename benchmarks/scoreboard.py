@@ -14,7 +14,7 @@ from pathlib import Path
 
 from opconform.executors.loading import BUILT_IN
 from opconform.reports import wording
-from opconform.reports.model import Finding, Report, Tally
+from opconform.reports.model import Finding, Report
 from opconform.reports.store import bundle_folder, read_report
 
 ROOT = Path(__file__).parents[1]
@@ -93,7 +93,7 @@ def overview(reports: dict[str, Report], reproduced: dict[str, set[str]]) -> str
 
 def by_operator(reports: dict[str, Report]) -> str:
     def cell(report: Report, op: str) -> str:
-        return wording.worst_text(report.operators[op].total if op in report.operators else Tally())
+        return wording.operator_text(report, op)
 
     operators = sorted({op for report in reports.values() for op in report.operators})
     rows = [[op, *(cell(report, op) for report in reports.values())] for op in operators]
