@@ -1,6 +1,5 @@
 """Reuse device buffers, and move arrays into and out of them."""
 
-import math
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -9,11 +8,8 @@ from typing import NamedTuple, cast
 import numpy as np
 import wgpu
 
-from .dtypes import STORAGE, name_of
-from .errors import PackageError
-from .expressions import ceil_div
-from .host import converted
 from .schedule import TensorType
+from .storage import buffer_size, from_storage, guarded_size, to_storage
 from .wgpu_internals import READ_AFTER_SUBMIT, wait_until_idle
 
 _USAGE = wgpu.BufferUsage
@@ -21,10 +17,6 @@ ON_DEVICE = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
 UPLOAD = _USAGE.MAP_WRITE | _USAGE.COPY_SRC
 DOWNLOAD = _USAGE.MAP_READ | _USAGE.COPY_DST
 
-JUNK = b"\x5a"
-
-_VECTOR = 16
-_SMALLEST = 4096  # so that small calls share buffers, and with them bind groups
 _LARGE = 1 << 20  # from here on, a reused staging buffer beats the queue's fresh one
 
 
@@ -51,8 +43,7 @@ class Pool:
         """A buffer with arbitrary contents, padded to whole vec4."""
         if self._orphans:
             self.give([self._orphans.popleft() for _ in range(len(self._orphans))])
-        step = max(_SMALLEST, 1 << max(nbytes.bit_length() - 3, 0))  # wastes a quarter at most
-        size = min(_rounded_up(max(nbytes, 1), step), self._largest)
+        size = buffer_size(nbytes, self._largest)
         if idle := self._idle.get((usage, size)):
             return idle.pop()
         return self._device.create_buffer(size=size, usage=usage)
@@ -79,7 +70,7 @@ class Pool:
 class _Download(NamedTuple):
     staging: wgpu.GPUBuffer
     tensor: TensorType
-    guard: slice  # the bytes that must still be junk
+    nbytes: int
 
 
 class Batch:
@@ -101,10 +92,7 @@ class Batch:
     def upload(self, array: np.ndarray, target: wgpu.GPUBuffer) -> None:
         if not array.size:
             return
-        storage = STORAGE[name_of(array.dtype)]
-        stored = (array if array.dtype == storage else converted(array, storage)).ravel()
-        if stored.nbytes % 4:
-            stored = np.append(stored, stored[:1])  # transfers are whole words
+        stored = to_storage(array)
         if stored.nbytes < _LARGE:
             self._queue.write_buffer(target, 0, stored)
             return
@@ -119,12 +107,10 @@ class Batch:
 
     def download(self, source: wgpu.GPUBuffer, tensor: TensorType, *, guard: bool = False) -> None:
         """Have `submit` return this tensor. With `guard`, what follows it must still be junk."""
-        padded = _rounded_up(tensor.nbytes, _VECTOR)
-        nbytes = min(padded + _VECTOR, source.size) if guard else max(tensor.nbytes, 4)
+        nbytes = guarded_size(tensor, source.size) if guard else tensor.nbytes
         staging = self.borrow(nbytes, DOWNLOAD)
-        self.encoder.copy_buffer_to_buffer(source, 0, staging, 0, nbytes)
-        guarded = slice(padded, nbytes) if guard else slice(0)
-        self._downloads.append(_Download(staging, tensor, guarded))
+        self.encoder.copy_buffer_to_buffer(source, 0, staging, 0, max(nbytes, 4))
+        self._downloads.append(_Download(staging, tensor, nbytes))
 
     def submit(self) -> list[np.ndarray]:
         """Start the work, and wait for it only if something is to be downloaded."""
@@ -140,10 +126,6 @@ class Batch:
         return arrays
 
 
-def _rounded_up(count: int, step: int) -> int:
-    return ceil_div(count, step) * step
-
-
 def _finish(mapping: wgpu.GPUPromise[None]) -> None:
     try:
         mapping.sync_wait()
@@ -152,9 +134,6 @@ def _finish(mapping: wgpu.GPUPromise[None]) -> None:
 
 
 def _read(download: _Download) -> np.ndarray:
-    staging, tensor, guard = download
+    staging, tensor, nbytes = download
     mapped = cast(memoryview, staging.read_mapped(copy=False))
-    if bytes(mapped[guard]).strip(JUNK):
-        raise PackageError("a pass wrote past the end of its output")
-    stored = np.frombuffer(mapped, STORAGE[tensor.dtype], math.prod(tensor.shape))
-    return converted(stored, tensor.dtype).reshape(tensor.shape)
+    return from_storage(mapped[:nbytes], tensor)

@@ -8,7 +8,7 @@ import numpy as np
 import wgpu
 
 from .adapters import find_adapter, max_invocations, request_device
-from .buffers import JUNK, Batch, Pool
+from .buffers import Batch, Pool
 from .device_queue import DeviceQueue
 from .dtypes import STORAGE, name_of
 from .errors import InvalidCall, UnsupportedCall
@@ -16,6 +16,7 @@ from .forks import claim_webgpu
 from .host import lies_within
 from .schedule import MAX_DISPATCHES, Program, TensorType
 from .shaders import UNIFORM_BYTES, Shader
+from .storage import JUNK, largest_buffer
 from .tensor import Tensor
 
 
@@ -33,8 +34,8 @@ class Device:
         self.features = frozenset(device.features)
         self.software = device.adapter.info["adapter_type"] == "CPU"
         limits = device.limits
-        largest = min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"], 2**31)
-        self.max_bytes = largest // 16 * 16
+        limit = min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"])
+        self.max_bytes = largest_buffer(limit)
         self.scrub = scrub
         self._pipeline = lru_cache(maxsize=2048)(self._compile)
         self._layout = lru_cache(maxsize=None)(self._lay_out)

@@ -2,24 +2,22 @@
 
 import threading
 from collections.abc import Mapping
-from functools import cache, lru_cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-import numpy as np
 import wgpu
 
 from .call import Call
 from .device import Device
 from .documents import read_document
-from .dtypes import name_of
 from .errors import InvalidCall, PackageError
 from .forks import claim_webgpu
 from .manifest import Metadata
 from .package import Package, package_folders
-from .schedule import Attributes, Schedule, Signature, TensorType
-from .shaders import Shaders
+from .schedule import Attributes
+from .scheduler import Scheduler
 from .tensor import Tensor
 
 
@@ -30,20 +28,12 @@ class Kernel:
         self, package: Package, device: Device, tunables: Mapping[str, int] | None = None
     ) -> None:
         self.package, self.manifest, self.device = package, package.manifest, device
-        tunables = self.manifest.tunables | dict(tunables or {})
-        if unknown := sorted(tunables.keys() - self.manifest.tunables.keys()):
-            raise PackageError(f"{package.file}: no tunable {unknown[0]!r}")
-        setting = {"device": device.facts, "tunables": tunables}
-        self._schedule = lru_cache(maxsize=256)(
-            partial(Schedule, package, Shaders(package), setting)
-        )
-        self._inputs = {spec.name: spec for spec in self.manifest.inputs}
+        self._scheduler = Scheduler(package, device.facts, tunables)
 
     @property
     def variants(self) -> list[str]:
         """Every variant that this device has the features for."""
-        features = self.device.features
-        return [v.id for v in self.manifest.variants if features.issuperset(v.features)]
+        return list(self._scheduler.variants)
 
     def __call__(self, *, in_place: bool = False, **arguments: Any) -> dict[str, Any]:
         inputs, attributes = self._sort_arguments(arguments)
@@ -55,44 +45,17 @@ class Kernel:
         return self.device.queue.run(lambda: self._bind(inputs, attributes, in_place))
 
     def _bind(self, inputs: dict[str, Any], attributes: Attributes, in_place: bool) -> Call:
-        types = tuple((name, TensorType(x.shape, name_of(x.dtype))) for name, x in inputs.items())
-        scalars = [name for name in inputs if self._inputs[name].scalar]
-        values = tuple((name, self._scalar(name, inputs.pop(name))) for name in scalars)
         overwritten = self._overwritten(inputs) if in_place else {}
-        schedule = self._schedule(Signature(types, values, attributes, in_place))
-        for name, valid in schedule.ranges.items():
-            if not isinstance(inputs[name], Tensor):
-                inputs[name] = valid.admit(inputs[name])
-            elif not all(kind.nbytes for kind in schedule.outputs.values()):
-                valid.admit(inputs[name].numpy())  # no shader will look at them
+        schedule, inputs = self._scheduler.schedule(inputs, attributes, in_place=in_place)
         return Call(self.device, self.manifest.name, schedule, inputs, overwritten)
 
     def _sort_arguments(self, arguments: Mapping[str, Any]) -> tuple[dict[str, Any], Attributes]:
-        inputs, attributes, op = {}, [], self.manifest.name
-        for name, value in arguments.items():
-            if name not in self._inputs and name not in self.manifest.attributes:
-                known = ", ".join([*self._inputs, *self.manifest.attributes])
-                raise InvalidCall(f"{op}: unknown argument {name!r}; it takes {known}")
-            if value is None:
-                continue
-            if name in self.manifest.attributes:
-                if not isinstance(value, str | int | np.integer):
-                    raise InvalidCall(f"{op}: {name} is {value!r}, not an integer or a string")
-                attributes.append((name, value if isinstance(value, str) else int(value)))
-            elif not isinstance(value, Tensor):
-                inputs[name] = np.asarray(value)
-            elif value.queue is self.device.queue:
-                inputs[name] = value
-            else:
-                raise InvalidCall(f"{op}: {name} is on another device than the kernel")
-        return inputs, tuple(attributes)
-
-    def _scalar(self, name: str, value: np.ndarray | Tensor) -> Any:
-        array = np.asarray(value)
-        if array.size != 1:
-            cause = f"{name} must be a scalar, but has shape {list(array.shape)}"
-            raise InvalidCall(f"{self.manifest.name}: {cause}")
-        return array.item()
+        inputs, attributes = self._scheduler.sort_arguments(arguments)
+        for name, value in inputs.items():
+            if isinstance(value, Tensor) and value.queue is not self.device.queue:
+                cause = f"{name} is on another device than the kernel"
+                raise InvalidCall(f"{self.manifest.name}: {cause}")
+        return inputs, attributes
 
     def _overwritten(self, inputs: Mapping[str, Any]) -> dict[str, Tensor]:
         """For each output, the tensor that it replaces."""

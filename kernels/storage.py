@@ -1,0 +1,51 @@
+"""A tensor as the bytes of a device buffer."""
+
+import math
+
+import numpy as np
+
+from .dtypes import STORAGE, name_of
+from .errors import PackageError
+from .expressions import ceil_div
+from .host import converted
+from .schedule import TensorType
+
+JUNK = b"\x5a"
+
+_VECTOR = 16
+_SMALLEST = 4096  # so that small calls share buffers, and with them bind groups
+
+
+def largest_buffer(limit: int) -> int:
+    """The most bytes that a tensor may take, where the device can bind `limit`."""
+    return min(limit, 2**31) // _VECTOR * _VECTOR
+
+
+def buffer_size(nbytes: int, largest: int) -> int:
+    """Padded to whole vec4, and to one of few sizes."""
+    step = max(_SMALLEST, 1 << max(nbytes.bit_length() - 3, 0))  # wastes a quarter at most
+    return min(_rounded_up(max(nbytes, 1), step), largest)
+
+
+def to_storage(array: np.ndarray) -> np.ndarray:
+    """Flat, and in whole words, as transfers must be."""
+    storage = STORAGE[name_of(array.dtype)]
+    stored = (array if array.dtype == storage else converted(array, storage)).ravel()
+    return np.append(stored, stored[:1]) if stored.nbytes % 4 else stored
+
+
+def guarded_size(tensor: TensorType, available: int) -> int:
+    """The bytes to download for `from_storage` to see a write just past the tensor's end."""
+    return min(_rounded_up(tensor.nbytes, _VECTOR) + _VECTOR, available)
+
+
+def from_storage(data: memoryview, tensor: TensorType) -> np.ndarray:
+    """A copy of the tensor. Whatever `data` holds after its last vec4 must still be junk."""
+    if bytes(data[_rounded_up(tensor.nbytes, _VECTOR) :]).strip(JUNK):
+        raise PackageError("a pass wrote past the end of its output")
+    stored = np.frombuffer(data, STORAGE[tensor.dtype], math.prod(tensor.shape))
+    return converted(stored, tensor.dtype).reshape(tensor.shape)
+
+
+def _rounded_up(count: int, step: int) -> int:
+    return ceil_div(count, step) * step
