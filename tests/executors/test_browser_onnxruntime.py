@@ -1,8 +1,10 @@
-"""onnxruntime-web in Chromium."""
+"""onnxruntime-web in Chromium, and under Node through the JavaScript client."""
 
 import os
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,8 @@ from opconform.reference.case import Case
 from opconform.reports.store import bundle_folder
 
 pytestmark = pytest.mark.usefixtures("runtimes")
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def gather(data, index=-1):
@@ -52,8 +56,11 @@ def test_the_suite_finds_the_zeros_of_jsep_at_rank_5(opconform, tmp_path):
     assert b"got 0.0" in repro.stdout
 
 
-def test_webassembly_runs_sessions_refuses_and_declines():
-    with open_runner("onnxruntime-web", {}) as runner:
+@pytest.mark.parametrize(
+    "spec", ["onnxruntime-web", "cmd:" + shlex.join(["node", f"{EXAMPLES}/onnxruntime-wasm.mjs"])]
+)
+def test_webassembly_runs_sessions_refuses_and_declines(spec):
+    with open_runner(spec, {}) as runner:
         for data in (np.array(["é\n", ""], object), np.arange(1 << 20), np.ones((2, 0), "f2")):
             first, last = gather(data, 0), gather(data)
             runner.submit(first.model().SerializeToString(), [first.feeds(), last.feeds()])
@@ -62,3 +69,21 @@ def test_webassembly_runs_sessions_refuses_and_declines():
                 np.testing.assert_array_equal(output, expected, strict=True)
         assert ask(runner, gather(np.ones(2), 2)).status == "error"
         assert ask(runner, gather(np.ones(2, np.complex64))).status == "unsupported"
+
+
+def test_the_client_passes_options_limits_logs_and_crashes(tmp_path):
+    (tmp_path / "mine.mjs").write_text(f"""
+import {{Broken, serve}} from "{(EXAMPLES / "cmd-client.mjs").as_uri()}";
+await serve((options) => ({{
+  name: options.name,
+  limits: {{max_opset: 17}},
+  prepare() {{ console.log("chatter"); throw new Broken("worn out"); }},
+}}));
+""")
+    spec = "cmd:" + shlex.join(["node", str(tmp_path / "mine.mjs")])
+    with open_runner(spec, {"name": "a=b"}) as runner:
+        assert (runner.description.name, runner.description.limits.max_opset) == ("a=b", 17)
+        reply = ask(runner, gather(np.ones(2)))
+    assert reply.status == "crash"
+    assert "worn out" in reply.message
+    assert "chatter" in reply.stderr
