@@ -38,6 +38,7 @@ class BuiltIn(NamedTuple):
 
 BUILT_IN = {
     "wgpu": BuiltIn("wgpu:WgpuExecutor"),
+    "webgpu-browser": BuiltIn("webgpu_browser:BrowserExecutor"),
     "reference": BuiltIn("reference:ReferenceExecutor"),
     "onnxruntime": BuiltIn("runtimes.onnxruntime:OnnxRuntime", "onnxruntime"),
     "onnxruntime-webgpu": BuiltIn(

@@ -1,0 +1,102 @@
+"""What the executors of kernel packages share, wherever their device is."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import onnx
+from onnx import ModelProto
+
+from ..kernels import DeviceError, UnsupportedCall
+from ..kernels.manifest import Manifest
+from ..kernels.package import Package, package_folders
+from ..reference.case import Case
+from ..reference.contract import check_node
+from .protocol import Broken, Description, Executor, Feeds, Limits, Unsupported
+
+
+class BoundCall(Protocol):
+    @property
+    def variants(self) -> list[str]: ...
+    def shaders(self, variant: str | None = None) -> list[str]: ...
+    def run(self, variant: str | None = None) -> dict[str, Any]: ...
+
+
+class LoadedKernel(Protocol):
+    manifest: Manifest
+
+    @property
+    def variants(self) -> list[str]: ...
+    def bind(self, **arguments: Any) -> BoundCall: ...
+
+
+def load_packages(packages: str) -> list[Package]:
+    return [Package(folder) for folder in package_folders(packages or None)]
+
+
+class PackageExecutor(Executor):
+    """`packages` is the folder that the kernels came from, or "" for the built-in ones."""
+
+    def __init__(self, kernels: Iterable[LoadedKernel], packages: str, about: Description) -> None:
+        self._kernels = {kernel.manifest.name: kernel for kernel in kernels}
+        dtypes = set().union(*(_data_dtypes(kernel.manifest) for kernel in self._kernels.values()))
+        self._description = replace(
+            about,
+            name=f"{Path(packages).resolve().name} on {about.name}" if packages else about.name,
+            variants={op: kernel.variants for op, kernel in self._kernels.items()},
+            limits=Limits(ops=list(filter(onnx.defs.has, self._kernels)), dtypes=dtypes),
+        )
+        self._listed: tuple[ModelProto, Feeds, BoundCall] | None = None
+
+    def describe(self) -> Description:
+        return self._description
+
+    def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
+        with _in_protocol_terms():
+            return list(self._bind(model, feeds).run().values())
+
+    def variants(self, model: ModelProto, feeds: Feeds) -> Sequence[str]:
+        with _in_protocol_terms():
+            call = self._bind(model, feeds)
+        self._listed = model, feeds, call
+        return call.variants
+
+    def run_variant(self, model: ModelProto, feeds: Feeds, variant: str) -> Sequence[np.ndarray]:
+        with _in_protocol_terms():
+            return list(self._bind_as_listed(model, feeds).run(variant).values())
+
+    def source(self, model: ModelProto, feeds: Feeds, variant: str) -> str:
+        return "\n".join(self._bind(model, feeds).shaders(variant))
+
+    def _bind_as_listed(self, model: ModelProto, feeds: Feeds) -> BoundCall:
+        """Spare each variant the checks that listing them has just made."""
+        if self._listed and self._listed[0] is model and self._listed[1] is feeds:
+            return self._listed[2]
+        return self._bind(model, feeds)
+
+    def _bind(self, model: ModelProto, feeds: Feeds) -> BoundCall:
+        nodes = model.graph.node
+        if len(nodes) != 1:
+            raise Unsupported(f"a kernel runs one node, and the model has {len(nodes)}")
+        if nodes[0].op_type not in self._kernels:
+            raise Unsupported(f"no kernel package for {nodes[0].op_type}")
+        case = Case.from_model(model, feeds)
+        check_node(case)
+        return self._kernels[case.op].bind(**case.inputs, **case.attributes)
+
+
+def _data_dtypes(manifest: Manifest) -> list[str]:
+    return [dtype for spec in manifest.inputs[:1] for dtype in manifest.type_constraints[spec.type]]
+
+
+@contextmanager
+def _in_protocol_terms() -> Iterator[None]:
+    try:
+        yield
+    except UnsupportedCall as error:
+        raise Unsupported(str(error)) from None
+    except DeviceError as error:
+        raise Broken(str(error)) from None
