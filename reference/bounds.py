@@ -22,6 +22,12 @@ class Terms:
     owners: np.ndarray
     count: int
 
+    @staticmethod
+    def of(firsts: np.ndarray, others: np.ndarray, owners: np.ndarray) -> "Terms":
+        """One first operand for each reduction, and others that `owners` assigns."""
+        everyone = np.concatenate([np.arange(firsts.size), owners])
+        return Terms(np.concatenate([firsts, others]), everyone, firsts.size)
+
     def sum(self, each: np.ndarray) -> np.ndarray:
         return np.bincount(self.owners, each, self.count)
 

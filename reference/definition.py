@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -48,6 +48,8 @@ class Operator(ABC):
     rule: ClassVar[str]  # what it computes, in a sentence that holds for every case
     # For an attribute with a fixed set of values: the opset that brought each.
     choices: ClassVar[Mapping[str, Mapping[Any, int]]] = {}
+    # The phrases that its `effects` adds, most telling first, each with a title.
+    effect_titles: ClassVar[Mapping[str, str]] = {}
 
     @abstractmethod
     def compute(self, case: Case) -> np.ndarray | Sequence[np.ndarray]:
@@ -89,6 +91,12 @@ class Operator(ABC):
     ) -> Leeway:
         """Review the elements at flat `places`, where `got` differs from `expected`."""
         return Leeway()
+
+    def effects(
+        self, case: Case, places: np.ndarray, expected: np.ndarray, got: np.ndarray
+    ) -> Iterable[str]:
+        """The phrases that only its own rules can show to hold at all these wrong places."""
+        return ()
 
 
 def require(condition: bool, problem: str) -> None:

@@ -28,6 +28,10 @@ def family(name: str) -> str:
     return "complex" if name.startswith("complex") else "integer"
 
 
+def zero_of(dtype: np.dtype) -> np.ndarray:
+    return np.array("" if dtype_name(dtype) == "string" else 0, dtype)
+
+
 def differences(expected: np.ndarray, got: np.ndarray) -> np.ndarray:
     """The flat places where two like tensors differ in their bits. Any NaN matches any NaN."""
     kind = family(dtype_name(expected.dtype))
@@ -62,3 +66,10 @@ def is_below_normal(values: np.ndarray) -> np.ndarray:
 def unbounded(integers: np.ndarray) -> np.ndarray:
     """A copy in a type where their sums cannot overflow: for 64 bits, Python's own."""
     return integers.astype(object if integers.itemsize == 8 else np.int64)
+
+
+def spread(values: np.ndarray, most: int) -> np.ndarray:
+    """At most that many of some flat values, evenly from the first to the last."""
+    if values.size <= most:
+        return values
+    return values[np.linspace(0, values.size - 1, most).astype(np.int64)]

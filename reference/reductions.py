@@ -7,8 +7,10 @@ from .bounds import Liberties, Terms
 from .definition import Leeway
 from .dtypes import dtype_name, family, is_below_normal, unbounded
 
-_UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 _NOUNS = {"add": "sum", "mul": "product", "max": "maximum", "min": "minimum", "mean": "mean"}
+NAMES = tuple(_NOUNS)
+_MEANINGLESS = {"bool": ("mean",), "complex": ("max", "min", "mean"), "string": NAMES}
 
 OVERFLOW = "ONNX does not say what an integer overflow gives; onnx.reference wraps around."
 BOOL_SUM = "ONNX does not say what the sum of two true values is; onnx.reference gives true."
@@ -22,26 +24,50 @@ ROUNDING = (
 _ROUNDING_AND_FLUSH = "ONNX says neither how a reduction rounds nor that it keeps subnormals."
 
 
+def has_meaning(reduction: object, kind: str) -> bool:
+    """Whether ONNX defines it for a family of element types."""
+    return reduction not in _MEANINGLESS.get(kind, ())
+
+
+def identity(reduction: str, dtype: np.dtype) -> float:
+    """The term that changes no total."""
+    if reduction in ("add", "mean", "mul"):
+        return 1 if reduction == "mul" else 0
+    if dtype.kind in "iu":
+        lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
+    else:
+        lowest, highest = (False, True) if dtype.kind == "b" else (-np.inf, np.inf)
+    return lowest if reduction == "max" else highest
+
+
 def apply(reduction: str, output: np.ndarray, targets: np.ndarray, updates: np.ndarray) -> None:
     """Reduce each update into its target, a place in the flat `output`."""
     if reduction != "mean":
-        _UFUNCS[reduction].at(output, targets, updates)
+        UFUNCS[reduction].at(output, targets, updates)
         return
     counts = np.bincount(targets, minlength=output.size) + 1
     touched = counts > 1
-    if output.dtype.kind in "iu":
-        sums = _sums(unbounded(output), targets, unbounded(updates))
-        output[touched] = sums[touched] // counts[touched].astype(sums.dtype)
-        return
-    wide = np.result_type(output.dtype, np.float32)
-    first, rest, counts = output.astype(wide), updates.astype(wide), counts.astype(wide)
-    means = _sums(first.copy(), targets, rest) / counts
-    if not (finite := np.isfinite(means)).all():  # the sum may have overflowed, but no mean does
-        scale = 2.0**32
-        means = np.where(
-            finite, means, _sums(first / scale, targets, rest / scale) / counts * scale
-        )
-    output[touched] = means[touched]
+    sums = _sums(for_sums(output), targets, for_sums(updates))[touched]
+    means = divided(sums, counts[touched], output.dtype)
+    if output.dtype.kind not in "iu" and not np.isfinite(sums).all():
+        scale = 2**32  # a sum may have overflowed, but no mean does
+        small = _sums(for_sums(output) / scale, targets, for_sums(updates) / scale)[touched]
+        again = divided(small, counts[touched], small.dtype) * scale
+        means = np.where(np.isfinite(sums), means, again.astype(output.dtype))
+    output[touched] = means
+
+
+def for_sums(values: np.ndarray) -> np.ndarray:
+    """A copy in the type in which `onnx.reference` sums for a mean."""
+    if values.dtype.kind in "iu":
+        return unbounded(values)
+    return values.astype(np.result_type(values.dtype, np.float32))
+
+
+def divided(sums: np.ndarray, counts: np.ndarray | int, dtype: np.dtype) -> np.ndarray:
+    """Floats are rounded to the element type; integers stay unbounded."""
+    counts = np.asarray(counts).astype(sums.dtype)
+    return sums // counts if dtype.kind in "iu" else (sums / counts).astype(dtype)
 
 
 def _sums(first: np.ndarray, targets: np.ndarray, updates: np.ndarray) -> np.ndarray:
@@ -106,16 +132,36 @@ def _of_arithmetic(reduction: str, terms: Terms, expected: np.ndarray, got: np.n
     return Leeway(right, unspecified, low=low, high=high)
 
 
-def _is_overflowed_sum(terms: Terms, got: np.ndarray) -> np.ndarray:
-    """Whether the sum does not fit the type, or saturating on the way to it could give `got`."""
-    info, values, found = np.iinfo(got.dtype), unbounded(terms.values), unbounded(got)
+def is_saturated(reduction: str, terms: Terms, wrapped: np.ndarray, got: np.ndarray) -> np.ndarray:
+    """Whether holding each integer result within its type, at some steps, could give `got`."""
+    if reduction == "add":
+        return _is_saturated_sum(*_sides(terms), got)
+    info = np.iinfo(got.dtype)
+    at_a_limit = (got == info.max) | (got <= -info.max)
+    return at_a_limit & (reduction == "mul" and _product_can_overflow(terms, wrapped))
+
+
+def _sides(terms: Terms) -> tuple[np.ndarray, np.ndarray]:
+    """The sums of the positive integers, and of the negative ones."""
+    values = unbounded(terms.values)
     above, below = (
-        _sums(np.zeros_like(found), terms.owners, side(values, 0))
+        _sums(np.zeros(terms.count, values.dtype), terms.owners, side(values, 0))
         for side in (np.maximum, np.minimum)
     )
-    total = above + below
+    return above, below
+
+
+def _is_saturated_sum(above: np.ndarray, below: np.ndarray, got: np.ndarray) -> np.ndarray:
+    info, found = np.iinfo(got.dtype), unbounded(got)
     lowest, highest = np.minimum(above, info.max) + below, above + np.maximum(below, info.min)
-    return (total < info.min) | (total > info.max) | (lowest <= found) & (found <= highest)
+    return (lowest <= found) & (found <= highest)
+
+
+def _is_overflowed_sum(terms: Terms, got: np.ndarray) -> np.ndarray:
+    """Whether the sum does not fit the type, or saturating on the way to it could give `got`."""
+    info, (above, below) = np.iinfo(got.dtype), _sides(terms)
+    total = above + below
+    return (total < info.min) | (total > info.max) | _is_saturated_sum(above, below, got)
 
 
 def _product_can_overflow(terms: Terms, wrapped: np.ndarray) -> np.ndarray:

@@ -1,24 +1,19 @@
 """What the scatter operators share: where their updates go, and what those leave there."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
-from . import reductions
+from . import reductions, scatter_effects
 from .bounds import Terms
 from .case import Case
 from .definition import Leeway, Operator
 from .dtypes import family, same
 from .schema import Attribute
 
-_MEANINGLESS = {
-    "bool": ("mean",),
-    "complex": ("max", "min", "mean"),
-    "string": ("add", "mul", "max", "min", "mean"),
-}
 _UNTOUCHED = "An element that no update addresses keeps its value from data."
 _REPLACED = "Without a reduction, an update replaces the element that it addresses."
 
@@ -28,6 +23,7 @@ class Scatter(Operator):
     choices: ClassVar = {
         "reduction": {"none": 16, "add": 16, "mul": 16, "max": 18, "min": 18, "mean": 29}
     }
+    effect_titles: ClassVar = scatter_effects.TITLES
 
     @abstractmethod
     def slots(self, case: Case) -> np.ndarray:
@@ -44,7 +40,7 @@ class Scatter(Operator):
         return most_repeats(self.slots(case).ravel()) if case.inputs["updates"].size else 0
 
     def meaningful(self, dtype: str, attributes: Mapping[str, Attribute]) -> bool:
-        return attributes.get("reduction") not in _MEANINGLESS.get(family(dtype), ())
+        return reductions.has_meaning(attributes.get("reduction"), family(dtype))
 
     def forbidden(self, case: Case) -> str | None:
         if case.attribute("reduction") == "none" and self.most_hits(case) > 1:
@@ -72,11 +68,7 @@ class Scatter(Operator):
         if reduction == "none":
             stored = np.bincount(owners, same(updates, got[owners]), places.size) > 0
             return Leeway(stored, rules={_REPLACED: touched, _UNTOUCHED: ~touched})
-        terms = Terms(
-            np.concatenate([case.data.take(places), updates]),
-            np.concatenate([np.arange(places.size), owners]),
-            places.size,
-        )
+        terms = Terms.of(case.data.take(places), updates, owners)
         free = reductions.leeway(reduction, terms, expected, got)
         if free.low is not None and free.high is not None:
             low, high = (np.where(touched, end, expected) for end in (free.low, free.high))
@@ -87,6 +79,15 @@ class Scatter(Operator):
             right=touched & free.right,
             unspecified={silence: touched & where for silence, where in free.unspecified.items()},
             rules={reductions.rule(reduction, case.dtype): touched, _UNTOUCHED: ~touched},
+        )
+
+    def effects(
+        self, case: Case, places: np.ndarray, expected: np.ndarray, got: np.ndarray
+    ) -> Iterable[str]:
+        owners, updates = self._updates_at(case, places)
+        reduction, data = case.attribute("reduction"), case.data.take(places)
+        return scatter_effects.effects(
+            scatter_effects.Elements(reduction, expected, got, data, updates, owners)
         )
 
     def _updates_at(self, case: Case, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,12 +1,18 @@
 """Trilu: keep one triangle of each matrix."""
 
+from collections.abc import Iterator
+from typing import ClassVar
+
 import numpy as np
 
 from ..case import Case
 from ..definition import Leeway, Operator, require_shape, tensor_of_rank
-from ..dtypes import family
+from ..dtypes import family, zero_of
+from ..precision import equal
 
 _STRING_ZERO = "ONNX does not say what zero is for a string; opconform expects the empty one."
+_NOT_ZEROED = "not zeroed"
+_WRONG_TRIANGLE = "wrong triangle"
 
 
 class Trilu(Operator):
@@ -15,6 +21,10 @@ class Trilu(Operator):
     rule = (
         "An element is kept where column - row >= k (upper) or <= k (lower), and is zero elsewhere."
     )
+    effect_titles: ClassVar = {
+        _NOT_ZEROED: "Elements outside the triangle are kept",
+        _WRONG_TRIANGLE: "The wrong elements are kept or zeroed",
+    }
 
     def check(self, case: Case) -> None:
         if "k" in case.inputs:
@@ -22,8 +32,7 @@ class Trilu(Operator):
         tensor_of_rank(case, "input", 2)
 
     def compute(self, case: Case) -> np.ndarray:
-        zero = np.array("" if case.dtype == "string" else 0, case.data.dtype)
-        return np.where(_kept(case), case.data, zero)
+        return np.where(_kept(case), case.data, zero_of(case.data.dtype))
 
     def for_reference(self, case: Case) -> Case | None:
         if case.dtype == "string":  # it writes the integer 0 among the strings
@@ -35,11 +44,24 @@ class Trilu(Operator):
     def leeway(
         self, case: Case, places: np.ndarray, expected: np.ndarray, got: np.ndarray
     ) -> Leeway:
-        kept = _kept(case)
-        zeroed = ~kept.take(places % kept.size)
+        zeroed = _is_zeroed(case, places)
         if case.dtype == "string":
             return Leeway(unspecified={_STRING_ZERO: zeroed})
         return Leeway(zeroed & (got == 0) & (family(case.dtype) in ("float", "complex")))
+
+    def effects(
+        self, case: Case, places: np.ndarray, expected: np.ndarray, got: np.ndarray
+    ) -> Iterator[str]:
+        zeroed = _is_zeroed(case, places)
+        if equal(got, np.where(zeroed, case.data.take(places), zero_of(got.dtype))).all():
+            yield _WRONG_TRIANGLE
+            if zeroed.all():
+                yield _NOT_ZEROED
+
+
+def _is_zeroed(case: Case, places: np.ndarray) -> np.ndarray:
+    kept = _kept(case)
+    return ~kept.take(places % kept.size)
 
 
 def _offset(case: Case) -> int:
