@@ -33,6 +33,8 @@ TITLES = {
 _MOST_TERMS = 1 << 16
 # Up to this many updates, every subset of them is tried as the ones that were kept.
 _FEW_UPDATES = 6
+# With more updates, some order in a narrow type could give almost anything.
+_MOST_REORDERED = 64
 # How many units in the last place another order may put between a float and a hypothesis.
 _SLACK = 4
 
@@ -99,14 +101,16 @@ def effects(wrong: Elements) -> Iterator[str]:
         yield from _of_precision(wrong)
     if not wrong.hits.all():
         return
+    if equal(wrong.got, wrong.data).all():
+        yield _DROPPED
+    if wrong.hits.max() > _MOST_TERMS:
+        return
     for other in reductions.NAMES:
         applies = other != wrong.reduction and reductions.has_meaning(other, wrong.kind)
         if applies and wrong.are(replace(wrong, reduction=other).reduced()).all():
             yield _OTHER_REDUCTION
     if wrong.reduction != "none":
         yield from _of_terms(wrong)
-    elif equal(wrong.got, wrong.data).all():
-        yield _DROPPED
 
 
 def _of_terms(wrong: Elements) -> Iterator[str]:
@@ -193,12 +197,13 @@ def _is_reduced_in(dtype: np.dtype, wrong: Elements) -> bool:
     got = wrong.got
     if not precision.has_passed_through(dtype, got, got):
         return False
+    tries_other_orders = wrong.kind == "float" and wrong.hits.max() <= _MOST_REORDERED
     explained = np.zeros(got.size, bool)
     for data, updates in product(conversions(wrong.data, dtype), conversions(wrong.updates, dtype)):
         narrow = replace(wrong, data=data, updates=updates)
         result = narrow.reduced()
         explained |= is_widened(got, result)
-        if wrong.kind == "float" and not explained.all():  # in another order, or flushed
+        if tries_other_orders and not explained.all():
             free = reductions.leeway(wrong.reduction, narrow.terms, result, got.astype(dtype))
             explained |= free.right | free.unspecified.get(reductions.FLUSH, False)
     return bool(explained.all())

@@ -152,7 +152,7 @@ def test_one_unexplained_element_leaves_no_effect(dtype, reduction):
 
 @pytest.mark.parametrize("rows", [1, 3, 5000])
 def test_an_update_lost_among_very_many_is_seen(rows):
-    count = 100_000
+    count = 60_000
     values = fill(np.random.default_rng(0), "int32", "exact", rows + count, "add", count + 1)
     indices, updates = np.arange(count)[:, None] % rows, values[rows:]
     inputs = {"data": values[:rows], "indices": indices, "updates": updates}
