@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from .model import Finding, Kind, Report, Severity
 from .triage import Fault, Harm, faults_of
-from .wording import counted, listed, one_line
+from .wording import counted, effect_title, listed, one_line
 
 _HARMS = {
     Harm.CRASH: "crash",
@@ -17,9 +17,9 @@ _HARMS = {
     Harm.ACCEPTS_INVALID: "invalid accepted",
 }
 _TITLES: dict[Kind, str] = {
-    "wrong-values": "wrong values",
-    "wrong-shape": "wrong shape",
-    "wrong-dtype": "wrong dtype",
+    "wrong-values": "Wrong values",
+    "wrong-shape": "Wrong shape",
+    "wrong-dtype": "Wrong dtype",
 }
 
 
@@ -40,11 +40,11 @@ def entries_of(report: Report) -> list[Entry]:
 def title_of(finding: Finding) -> str:
     """What happened, in a line. The count of wrong elements says too little to be a title."""
     if finding.kind == "accepted-invalid" and finding.is_on_invalid_case:
-        return one_line(f"accepted: {finding.features['invalid']}")
+        return one_line(f"Accepted: {finding.features['invalid']}")
     # An error's last sentence is its cause; those before it tell where it arose.
     sentences = [line for line in finding.summary.splitlines() if len(line.split()) > 2]
     message = sentences[-1] if sentences else finding.summary
-    title = one_line(finding.effect or _TITLES.get(finding.kind) or message)
+    title = effect_title(finding) or _TITLES.get(finding.kind) or one_line(message)
     return f"{title}, in some runs" if finding.features.get("repeatable") == "sometimes" else title
 
 

@@ -81,9 +81,18 @@ def subject(finding: Finding) -> str:
     return one_line(f"{finding.op}-{finding.opset} {dtype} {attributes}")
 
 
+def effect_title(finding: Finding) -> str:
+    """Empty if no effect was shown."""
+    if not finding.effect:
+        return ""
+    from ..reference.effects import EFFECTS  # which is slow, as it imports NumPy and onnx
+
+    return one_line(EFFECTS.get(finding.effect, finding.effect))
+
+
 def headline(finding: Finding, run: Run) -> str:
     summary = one_line(finding.summary)
-    what = f"{one_line(finding.effect)} ({summary})" if finding.effect else summary
+    what = f"{effect_title(finding)} ({summary})" if finding.effect else summary
     return f"{subject(finding)} on {one_line(run.title)}: {what}"
 
 

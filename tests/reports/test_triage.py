@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opconform.reference.precision import FLUSHED
 from opconform.reports import pages, terminal
 from opconform.reports.listing import entries_of
 from opconform.reports.model import Report, Tally
@@ -36,6 +37,11 @@ def test_one_effect_is_one_fault_where_the_causes_agree(build, first, second, is
     assert len(groups(build.report(a, b))) == (1 if is_one else 2)
     for change in ({"effect": "flushed"}, {"effect": ""}, {"severity": "advisory"}):
         assert len(groups(build.report(a, b.model_copy(update=change)))) == 2
+
+
+def test_a_fault_is_titled_by_what_happened_to_the_answer(build):
+    (entry,) = entries_of(build.report(build.finding(effect=FLUSHED)))
+    assert entry.title == "Subnormals are flushed to zero"
 
 
 def test_errors_are_one_fault_where_their_messages_have_one_gist(build):
