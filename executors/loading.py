@@ -46,6 +46,8 @@ BUILT_IN = {
     ),
     "openvino": BuiltIn("runtimes.openvino:OpenVino", "openvino"),
     "tract": BuiltIn("runtimes.tract:Tract", "tract"),
+    "opencv": BuiltIn("runtimes.opencv:OpenCv", "opencv-python-headless"),
+    "tvm": BuiltIn("runtimes.tvm:Tvm", "apache-tvm"),
     "tfjs-webgl": BuiltIn("runtimes.tfjs:TensorFlowJs", "websockets"),
     "onnxruntime-web": BuiltIn("runtimes.onnxruntime_web:OnnxRuntimeWeb", "websockets"),
 }

@@ -37,7 +37,8 @@ class Tract:
         with _sorted_errors(), tempfile.TemporaryFile() as file:
             file.write(model.SerializeToString())
             file.seek(0)
-            runnable = self.loader.load(f"/dev/fd/{file.fileno()}").into_model().into_runnable()
+            path = file.name if os.name == "nt" else f"/dev/fd/{file.fileno()}"
+            runnable = self.loader.load(path).into_model().into_runnable()
 
         def run(feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
             inputs = [feeds[value.name] for value in model.graph.input if value.name in feeds]

@@ -6,6 +6,7 @@ import sys
 
 import ml_dtypes
 import numpy as np
+import onnx.parser
 import pytest
 
 from opconform.conformance.cli.commands import doctor
@@ -23,6 +24,12 @@ import numpy as np, onnx
 exec(sys.stdin.read())
 print(run(onnx.load("model.onnx"), dict(np.load("feeds.npz")))[0].tolist())
 """
+TWO_NODES = onnx.parser.parse_model("""
+<ir_version: 7, opset_import: ["": 13]>
+g (float[3] x) => (float[2] y, float[1] z) <int64[2] i = {2, 0}, int64[1] j = {1}> {
+  y = Gather(x, i)
+  z = Gather(y, j)
+}""").SerializeToString()
 
 
 def scatter(dtype, opset=16, **attributes):
@@ -39,7 +46,7 @@ def ask(runner, case):
 def test_an_executor_answers_declines_and_stands_alone(name, tmp_path):
     added = scatter(np.float32, reduction="add")
     cases = [added, scatter(np.int32), added.replace(constants=frozenset(added.inputs))]
-    if name in ("onnxruntime", "openvino"):
+    if name in ("onnxruntime", "openvino", "tvm"):
         cases.append(scatter(ml_dtypes.bfloat16))
     with open_runner(name, {}) as runner:
         for case in cases:
@@ -49,6 +56,10 @@ def test_an_executor_answers_declines_and_stands_alone(name, tmp_path):
         if name != "reference":
             assert ask(runner, scatter(np.complex64)).status == "unsupported"
         about = runner.description
+        if about.graphs and BUILT_IN[name].packages:
+            runner.submit(TWO_NODES, [{"x": np.float32([1, 2, 3])}, {"x": np.float32([4, 5, 6])}])
+            (reply,) = runner.receive()
+            assert [output.tolist() for output in reply.outputs] == [[3, 1], [1], [6, 4], [4]], reply
     assert about.name == name
     assert about.version
     assert about.device
@@ -58,6 +69,22 @@ def test_an_executor_answers_declines_and_stands_alone(name, tmp_path):
         command = [sys.executable, "-P", "-c", STANDALONE]
         printed = subprocess.check_output(command, input=about.standalone, cwd=tmp_path, text=True)
         assert printed.strip() == str(expect(added).output.tolist())
+
+
+@pytest.mark.parametrize("constants", [(), ("past_cache", "update")])
+def test_opencv_declines_an_operator_that_it_lacks_with_or_without_feeds(constants):
+    inputs = dict.fromkeys(["past_cache", "update"], np.ones((1, 1, 1), np.float32))
+    with open_runner("opencv", {}) as runner:
+        reply = ask(runner, Case.of("TensorScatter", 24, inputs, {}, frozenset(constants)))
+    assert reply.status == "unsupported"
+    assert "TensorScatter" in reply.message
+
+
+def test_onnxruntime_declares_the_newest_opset_that_it_loads():
+    with open_runner("onnxruntime", {}) as runner:
+        newest = runner.description.limits.max_opset
+        assert ask(runner, scatter(np.float32, newest)).status == "ok"
+        assert ask(runner, scatter(np.float32, newest + 1)).status == "unsupported"
 
 
 def test_the_cpu_never_answers_for_another_provider():
