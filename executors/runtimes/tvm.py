@@ -34,8 +34,10 @@ class Tvm:
 
     def prepare(self, model: onnx.ModelProto) -> Callable[[dict[str, np.ndarray]], list]:
         with _sorted_errors():
-            module = relax.transform.DecomposeOpsForInference()(from_onnx(model))
-            machine = relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())
+            module = from_onnx(model)  # pyright: ignore[reportArgumentType]
+            module = relax.transform.DecomposeOpsForInference()(module)
+            program = tvm.compile(module, tvm.target.Target("llvm"))
+            machine = relax.VirtualMachine(program, tvm.cpu())  # pyright: ignore[reportArgumentType]
 
         def run(feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
             inputs = [feeds[value.name] for value in model.graph.input if value.name in feeds]

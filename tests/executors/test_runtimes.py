@@ -59,7 +59,9 @@ def test_an_executor_answers_declines_and_stands_alone(name, tmp_path):
         if about.graphs and BUILT_IN[name].packages:
             runner.submit(TWO_NODES, [{"x": np.float32([1, 2, 3])}, {"x": np.float32([4, 5, 6])}])
             (reply,) = runner.receive()
-            assert [output.tolist() for output in reply.outputs] == [[3, 1], [1], [6, 4], [4]], reply
+            assert [output.tolist() for output in reply.outputs] == [[3, 1], [1], [6, 4], [4]], (
+                reply
+            )
     assert about.name == name
     assert about.version
     assert about.device
