@@ -43,6 +43,7 @@ FLAGS = (
     "--disable-gpu-watchdog",  # how long a case may take is the caller's to say
 )
 HEADERS = {
+    "Cache-Control": "no-store",  # keeps the profile small, as a killed process leaves it behind
     "Content-Security-Policy": "default-src 'self' blob: 'unsafe-eval'",
     # WebAssembly has threads only in an isolated page.
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -141,11 +142,14 @@ class Chromium:
         self._callers: queue.Queue[ServerConnection] = queue.Queue()
         self._closing = threading.Event()
         with ExitStack() as stack:
-            profile = tempfile.TemporaryDirectory(prefix="chromium-", ignore_cleanup_errors=True)
-            flags = [*FLAGS, f"--user-data-dir={stack.enter_context(profile)}", *flags]
+            folder = tempfile.TemporaryDirectory(prefix="chromium-", ignore_cleanup_errors=True)
+            profile = stack.enter_context(folder)
             self.address = stack.enter_context(self._serving())
             self.process = subprocess.Popen(
-                [program, *flags, self.address], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+                [program, *FLAGS, f"--user-data-dir={profile}", *flags, self.address],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                env=os.environ | {"BREAKPAD_DUMP_LOCATION": profile},  # not in the user's home
             )
             stack.callback(self._end_browser)
             self._socket = self._await_page()
