@@ -7,6 +7,7 @@ Elsewhere each worker is a new interpreter, as Windows has no fork and Metal doe
 # pyright: reportMissingImports=false
 
 import contextlib
+import gc
 import importlib
 import io
 import multiprocessing
@@ -45,15 +46,19 @@ def main(log: str, method: str) -> None:
     inherited = []
     if method == "fork":
         importlib.import_module("opconform.executors.worker")
+        gc.freeze()  # or each worker's collector would copy the pages that it shares
         inherited = [orders.fileno(), reports.fileno()]
     connection = None
     while order := hear(orders):
         spec, port = order
+        again = connection is not None
         if connection:
             connection.close()
         connection = socket.create_connection(("127.0.0.1", port))
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        worker = multiprocessing.Process(target=work, args=(connection, spec, log, inherited))
+        worker = multiprocessing.Process(
+            target=work, args=(connection, spec, again, log, inherited)
+        )
         worker.start()
         tell(reports, "started", worker.pid, connection.getsockname())
         worker.join()
@@ -63,7 +68,9 @@ def main(log: str, method: str) -> None:
         tell(reports, "ended", worker.exitcode)
 
 
-def work(connection: socket.socket, spec: str, log: str, inherited: "list[int]") -> None:
+def work(
+    connection: socket.socket, spec: str, again: bool, log: str, inherited: "list[int]"
+) -> None:
     for descriptor in inherited:
         os.close(descriptor)
     with Path(log).open("a+b") as file:  # Windows hands no open file to a new process
@@ -78,7 +85,7 @@ def work(connection: socket.socket, spec: str, log: str, inherited: "list[int]")
 
         die_with_parent()
         multiprocessing.set_start_method(None, force=True)  # the executor's to choose
-        serve(connection, spec)
+        serve(connection, spec, again)
     except BaseException:
         traceback.print_exc()
         code = 1

@@ -58,22 +58,29 @@ def executor_names() -> list[str]:
     return [*BUILT_IN, *sorted(_plug_ins().keys() - BUILT_IN.keys())]
 
 
-def start(spec: str, options: Mapping[str, str]) -> Responder:
-    """Start an executor in this process, or a program as its child."""
+def start(spec: str, options: Mapping[str, str], *, again: bool = False) -> Responder:
+    """Start an executor in this process, or a program as its child.
+
+    `again` is for a restart, which need not work out what bug reports say of the executor.
+    """
     if not spec.startswith("cmd:"):
-        return ExecutorResponder(*load_executor(spec, options))
+        return ExecutorResponder(*load_executor(spec, options, again=again))
     with _starting(spec):
         return start_program(spec.removeprefix("cmd:"), options)
 
 
-def load_executor(spec: str, options: Mapping[str, str]) -> tuple[Executor, Description]:
+def load_executor(
+    spec: str, options: Mapping[str, str], *, again: bool = False
+) -> tuple[Executor, Description]:
     with _starting(spec):
         target = _find(spec)
         executor = _adapt(spec, target, options)
         description = executor.describe()
         if not description.name or type(executor).describe is Executor.describe:
             description = replace(description, name=Path(spec).name)
-        return executor, _for_bug_reports(description, spec, target, executor, options)
+        if not again:
+            description = _for_bug_reports(description, spec, target, executor, options)
+    return executor, description
 
 
 def _for_bug_reports(

@@ -16,7 +16,7 @@ from .replies import Responder
 from .wire import Message, frame, read_message
 
 
-def serve(connection: socket.socket, spec: str) -> None:
+def serve(connection: socket.socket, spec: str, again: bool) -> None:
     """Start the executor, and answer requests until it crashes or the runner hangs up."""
     log, stream = os.dup(2), connection.makefile("rb")
 
@@ -25,7 +25,7 @@ def serve(connection: socket.socket, spec: str) -> None:
             connection.sendall(piece)
 
     try:
-        responder = start(spec, messages.read_hello(read_message(stream)))
+        responder = start(spec, messages.read_hello(read_message(stream)), again=again)
     except StartError as error:
         send([b"error", utf8(str(error))])
         return
