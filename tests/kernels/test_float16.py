@@ -53,7 +53,9 @@ def test_every_variant_rounds_once_up_to_the_devices_limit(
 
 
 def test_many_ones_add_up_in_a_large_output(device):
-    indices = np.tile(np.arange(200) * 50_000, 5000)[:, None]
+    rng = np.random.default_rng(0)
+    slots = rng.choice(10**7, 200, replace=False)
+    indices = rng.permutation(slots.repeat(5000))[:, None]
     output = get_kernel("ai.onnx.ScatterND", device=device)(
         data=np.zeros(10**7, np.float16),
         indices=indices,
