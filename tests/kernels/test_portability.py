@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from opconform.kernels import Device, get_kernel
-from opconform.kernels.adapters import find_adapter
+from opconform.kernels.adapters import find_adapter, request_device
 
 ARITHMETIC = re.compile(r"bitcast<u32>\(bitcast<f32>\(a\) [+*] bitcast<f32>\(b\)\)")
 FINITE_MATH = """
@@ -19,10 +19,16 @@ TOP = float(np.finfo(np.float32).max)
 EDGES = [0.0, 1.0, 1.5, 2.0, 2.0**-20, 2.0**63, 2.0**64, 2.0**103, 2.0**127, TOP, np.inf, np.nan]
 
 
+def posing_as(backend, features=None):
+    gpu = request_device(find_adapter(), features)
+    gpu.adapter.info.update(backend_type=backend, adapter_type="IntegratedGPU")
+    return Device(gpu)
+
+
 @pytest.fixture
 def fast_math():
     """A device whose arithmetic gives nonsense wherever it meets or makes a NaN or an infinity."""
-    device = Device.open(features=())
+    device = posing_as("Metal", features=())
     compile_shader = device.wgpu.create_shader_module
     device.rewritten = 0
 
@@ -53,15 +59,14 @@ def test_nan_infinity_and_overflow_need_no_help_from_the_float_unit(fast_math, r
 
 @pytest.mark.parametrize(("backend", "largest"), [("Metal", 256), ("Vulkan", 1024)])
 def test_workgroups_on_metal_stay_within_the_default_limit(backend, largest):
-    gpu = find_adapter().request_device_sync()
-    gpu.adapter.info.update(backend_type=backend, adapter_type="IntegratedGPU")
+    device = posing_as(backend)
     ones, where = np.ones(3000, np.float32), np.arange(3000)[:, None] % 3
-    call = get_kernel("ai.onnx.ScatterND", device=Device(gpu)).bind(
+    call = get_kernel("ai.onnx.ScatterND", device=device).bind(
         data=ones[:3], indices=where, updates=ones, reduction="add"
     )
     code = "".join(itertools.chain(*map(call.shaders, call.variants)))
     sizes = map(int, re.findall(r"@workgroup_size\((\d+)\)", code))
-    assert max(sizes) == min(largest, gpu.limits["max-compute-invocations-per-workgroup"])
+    assert max(sizes) == min(largest, device.wgpu.limits["max-compute-invocations-per-workgroup"])
     for variant in call.variants:
         assert call.run(variant)["output"].tolist() == [1001] * 3, variant
 
