@@ -165,7 +165,8 @@ def main() -> int:
         print(f"{time.monotonic() - start:4.0f} s", row["case"], *shown, row.get("errors", ""))
         results["rows"].append(row)
         args.results.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
-    return any(row.get("errors", {}).keys() - PEERS for row in results["rows"])
+    failed = {step for row in results["rows"] for step in row.get("errors", {})}
+    return 0 if failed.issubset(PEERS) else 1
 
 
 if __name__ == "__main__":

@@ -24,7 +24,9 @@ class IndexRange:
             return indices
         low, high = np.array(self._low), np.array(self._high)
         if self._wraps:
-            return ((indices % (high - low) - low) % (high - low) + low).reshape(indices.shape)
+            span = high - low
+            above_low = (indices % span - low) % span  # reduced first, so that nothing overflows
+            return (low + above_low).reshape(indices.shape)
         outside = (indices < low) | (indices >= high)
         if not outside.any():
             return indices

@@ -187,7 +187,8 @@ def _line(row: dict[str, Any]) -> str:
     if "unsupported" in row:
         return f"{row['case']:<18} unsupported: {row['unsupported']}"
     setting = "".join(f" {name}={value}" for name, value in row["tunables"].items())
-    label = row["variant"] + "*" * row["picked"] + setting
+    star = "*" if row["picked"] else ""
+    label = row["variant"] + star + setting
     if "wrong" in row:
         return f"{row['case']:<18} {label:<28} WRONG: {row['wrong']}"
     numpy_ms = f"{row['numpy_ms']:.2f}" if "numpy_ms" in row else ""
