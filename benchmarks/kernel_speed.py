@@ -22,11 +22,12 @@ import kernel_tiny
 import numpy as np
 from kernel_untuned import random_cases, yardstick
 
-from opconform.conformance.cli.commands.bench import as_case, checker
+from opconform.conformance.cli.commands.bench import checker
 from opconform.kernels import Device, get_kernel
 from opconform.kernels.bench import Bench, Timing, wall_ms
 from opconform.kernels.bench_cases import BenchCase, read_bench
 from opconform.kernels.package import package_folders
+from opconform.reference.contract import case_of_call
 from opconform.reference.oracle import expect
 
 Row = dict[str, Any]
@@ -41,7 +42,7 @@ class Job:
 
     def __init__(self, op: str, case: BenchCase) -> None:
         self.op, self.case, self.inputs = op, case, case.draw()
-        self.node = as_case(op, self.inputs, case.attributes)
+        self.node = case_of_call(op, self.inputs, case.attributes)
         self.check = checker(self.node)
 
     def timing(self, bench: Bench) -> Timing:

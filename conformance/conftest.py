@@ -1,2 +1,2 @@
 # Loaded from here, not through an entry point, so that it stays out of users' other test runs.
-pytest_plugins = ["opconform.conformance.plugin"]
+pytest_plugins = ["opconform.conformance.plugin.entry"]

@@ -47,8 +47,7 @@ def lowest_opset(case: Case) -> Case:
             _check_types(case, version)
         except InvalidCase:
             continue
-        if operator_of(case).takes(case, version):
-            return Case(case.nodes, version, case.outputs, case.feed_sets, case.constants)
+        return Case(case.nodes, version, case.outputs, case.feed_sets, case.constants)
     return case
 
 

@@ -63,10 +63,6 @@ class Operator(ABC):
     def check(self, case: Case) -> None:  # noqa: B027 - inference may know every rule
         """Raise `InvalidCase` for a broken shape rule, before ONNX's inference has its say."""
 
-    def takes(self, case: Case, opset: int) -> bool:
-        """Whether an opset whose schema fits a node also gives it a meaning."""
-        return True
-
     def index_range(self, case: Case) -> IndexRange | None:
         return None
 

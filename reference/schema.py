@@ -57,7 +57,7 @@ class Schema:
     version: int
     inputs: Signature
     outputs: Signature
-    attributes: Mapping[str, AttributeProto.AttributeType]
+    attributes: Mapping[str, int]  # with their `AttributeProto` types
     required: frozenset[str]  # attributes
     defaults: Mapping[str, Attribute]  # of the attributes that have one
 
@@ -73,7 +73,9 @@ def schema(op: str, opset: int = NEWEST_OPSET) -> Schema:
         version=found.since_version,
         inputs=_signature(found.inputs, found.min_input, found.max_input),
         outputs=_signature(found.outputs, found.min_output, found.max_output),
-        attributes={name: each.type.value for name, each in attributes},
+        attributes={
+            name: AttributeProto.AttributeType.Value(each.type.name) for name, each in attributes
+        },
         required=frozenset(name for name, each in attributes if each.required),
         defaults={
             name: attribute_value(each.default_value)

@@ -1,66 +1,79 @@
-"""A cause: the features that a failure depends on, each with the values at which it fails."""
+"""A cause: the facts that a failure depends on, each with the values at which it fails.
 
+A fact is a feature, such as `dtype`, or is worked out from a case's numbers: the remainder
+`columns % 4`, or a comparison such as `rows > columns` and `abs(k) >= 256`, which is yes or no.
+"""
+
+import operator
+import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 Cause = Mapping[str, Sequence[str]]
-_UNSPOKEN = ("op", "kind", "repeatable")
-_FLAGS = {
-    "negative_index": "a negative index",
-    "negative_axis": "a negative axis",
-    "duplicates": "duplicate indices",
-    "blank_input": 'an input spelt ""',
-    "nan": "a NaN",
-    "infinity": "an infinity",
-    "subnormal": "a subnormal",
-    "negative_zero": "a negative zero",
-    "negative_value": "a negative value",
-    "large_value": "a large value",
-    "narrower": "indices smaller than data off the axis",
-    "longer": "indices longer than data on the axis",
-    "crowded": "more samples than positions",
+# Among a case's facts, this goes before the name of a number.
+NUMBER = "#"
+# A wrong answer can show several effects. A cause names one of them.
+EFFECT_SEPARATOR = "; "
+_COMPARISONS = {
+    ">": operator.gt,
+    ">=": operator.ge,
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
 }
+_EXPRESSION = re.compile(r"\s*([\w()]+)\s*(%|[<>]=?|[=!]=)\s*(-?\d{1,30}|[\w()]+)\s*")
+_BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
+_FIGURE = re.compile(r"0x[0-9a-fA-F]+|-?\d+")
+_DEEPEST_BRACKETS, _LONGEST_GIST = 4, 300
 
 
-def covers(cause: Cause, features: Mapping[str, str]) -> bool:
-    return all(features.get(name) in values for name, values in cause.items())
+def covers(cause: Cause, facts: Mapping[str, str]) -> bool:
+    for name, values in cause.items():
+        if name == "effect":
+            if set(values).isdisjoint(facts.get(name, "").split(EFFECT_SEPARATOR)):
+                return False
+        elif _word(name, facts) not in values:
+            return False
+    return True
 
 
-def union(first: Cause, second: Cause) -> dict[str, list[str]]:
-    """The narrowest cause that covers both."""
-    shared = {
-        name: sorted((first[name], second[name]), key=_longest_first)
-        for name in first
-        if name in second
-    }
-    return {name: list(dict.fromkeys([*a, *b])) for name, (a, b) in shared.items()}
+@lru_cache(4096)
+def expression(name: str) -> tuple[str, str, str] | None:
+    """The two sides of a remainder or a comparison, with its sign between them."""
+    match = _EXPRESSION.fullmatch(name)
+    return (match[1], match[2], match[3]) if match else None
 
 
-def sentence(cause: Cause) -> str:
-    """Such as "only with a negative index, reduction add or mul; any dtype"."""
-    terms = [_term(name, values) for name, values in cause.items() if name not in _UNSPOKEN]
-    parts = [f"only with {', '.join(terms)}"] if terms else []
-    # These kinds of failure are not tried on other dtypes.
-    untried = {"dtype", "invalid", "law", "repeatable"}
-    return "; ".join(parts + ["any dtype"] * untried.isdisjoint(cause))
+def subjects_of(cause: Cause) -> set[str]:
+    """The features and numbers that a cause speaks of, whatever it says of them."""
+    names = set()
+    for name in cause:
+        left, _, right = expression(name) or (name, "", "0")
+        names |= {left} if is_integer(right) else {left, right}
+    return names
 
 
-def _longest_first(values: Sequence[str]) -> tuple[int, list[str]]:
-    return -len(values), list(values)
+def is_integer(word: str) -> bool:
+    return word.removeprefix("-").isdecimal()
 
 
-def _term(name: str, values: Sequence[str]) -> str:
-    if name == "invalid":
-        return " or ".join(values)
-    if name in _FLAGS and list(values) == ["yes"]:
-        return _FLAGS[name]
-    if len(values) > 1 and all(value.endswith("+") for value in values):
-        return f"{name} ≥ {values[0].removesuffix('+')}"
-    if len(values) > 2 and all(map(str.isdecimal, values)):
-        numbers = sorted(map(int, values))
-        if numbers[-1] - numbers[0] < len(numbers):
-            return f"{name} {numbers[0]} to {numbers[-1]}"
-    if name == "dtype" and len(values) > 5:
-        return f"one of {len(values)} dtypes"
-    if len(values) > 3:
-        return f"{name} in {{{', '.join(values)}}}"
-    return f"{name} {' or '.join(values)}"
+def gist(message: str, op: str) -> str:
+    """A message without what changes from case to case: the operator, numbers and shapes."""
+    for _ in range(_DEEPEST_BRACKETS):
+        message = _BRACKETED.sub("", message)
+    message = re.sub(rf"\b{re.escape(op)}\b", "", message)
+    return " ".join(_FIGURE.sub("#", message).split())[:_LONGEST_GIST]
+
+
+def _word(name: str, facts: Mapping[str, str]) -> str | None:
+    parts = expression(name)
+    if parts is None:
+        return facts.get(name)
+    left, sign, right = parts
+    a, b = facts.get(NUMBER + left, ""), facts.get(NUMBER + right, right)
+    if not (is_integer(a) and is_integer(b)):  # such as the size of an input that is absent
+        return None
+    if sign == "%":
+        return str(int(a) % int(b)) if int(b) else None
+    return "yes" if _COMPARISONS[sign](int(a), int(b)) else "no"

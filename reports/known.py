@@ -1,6 +1,5 @@
 """Known failures: TOML rules that excuse the failures whose features they match."""
 
-import difflib
 import json
 import re
 import tomllib
@@ -11,10 +10,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
 
+from ..reference.spelling import unknown
 from .causes import covers
 from .files import FileError, check_version, first_error, read_text
 from .model import Finding, Report
-from .wording import listed, one_line
+from .wording import one_line
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1 << 20
@@ -121,11 +121,7 @@ def _rule(number: int, table: dict[str, object], vocabulary: Vocabulary) -> Rule
 def _check_words(words: Iterable[str], allowed: Collection[str], noun: str) -> None:
     for word in words:
         if word not in allowed:
-            by_lower = {each.lower(): each for each in allowed}
-            close = difflib.get_close_matches(word[:100].lower(), by_lower, n=1)
-            hint = f"did you mean {by_lower[close[0]]!r}? " if close else ""
-            choices = listed(sorted(allowed), 40)
-            raise ValueError(f"unknown {noun} {one_line(word, 60)!r}; {hint}(one of {choices})")
+            raise ValueError(unknown(noun, word, sorted(allowed)))
 
 
 def known_text(report: Report) -> str:

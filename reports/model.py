@@ -16,8 +16,6 @@ from pydantic import (
     model_validator,
 )
 
-from . import causes
-
 FORMAT_VERSION = 2
 MAX_REASONS = 12
 OTHER_REASONS = "other reasons"
@@ -228,6 +226,8 @@ class Finding(BaseModel):
     features: Map[str, str] = {}
     # Only the features that the failure was shown to depend on, each with the values that fail.
     cause: Map[str, Items[str]] = {}
+    # Further regions in which the same fault shows.
+    other_causes: Items[Map[str, Items[str]]] = []
     depends: str = ""
     # How many fresh cases were drawn inside the cause, and how many of those failed.
     holds: tuple[Count, Count] | None = None
@@ -242,6 +242,10 @@ class Finding(BaseModel):
     reason: str = ""
     count: Count = 1
     view: View = View()
+
+    @property
+    def causes(self) -> list[dict[str, list[str]]]:
+        return [self.cause, *self.other_causes]
 
     @property
     def is_on_invalid_case(self) -> bool:
@@ -261,6 +265,16 @@ class Finding(BaseModel):
     def precedence(self) -> tuple[int, int, str]:
         """Orders the findings of one id, best witness first, whatever order they arrived in."""
         return SEVERITIES.index(self.severity), self.view.size, self.view.model_dump_json()
+
+
+def _joined_causes(best: Finding, other: Finding) -> dict[str, Any]:
+    """The fields that make one of two findings of an id cover what both do."""
+    more = [cause for cause in other.causes if cause not in best.causes]
+    if not more:
+        return {}
+    is_wider = all(cause in other.causes for cause in best.causes)
+    sentences = [other.depends] if is_wider else dict.fromkeys([best.depends, other.depends])
+    return {"other_causes": best.other_causes + more, "depends": "; or ".join(sentences)}
 
 
 class Run(BaseModel):
@@ -286,6 +300,8 @@ class Run(BaseModel):
     # I and N of --shard I/N, counted from 1.
     shard: tuple[PositiveInt, PositiveInt] | None = None
     filtered: bool = False
+    # The operators, dtypes and opsets that the executor declares it lacks, which were not drawn.
+    lacking: Items[Text] = []
     complete: bool = True
     # Why the run could not start or go on.
     stopped: Text = ""
@@ -335,15 +351,8 @@ class Report(BaseModel):
             if best is new:
                 taken.add(new.id)
             update: dict[str, Any] = {"count": new.count + (old.count if old else 0)}
-            if old and old.cause != new.cause:
-                cause = causes.union(old.cause, new.cause)
-                dtypes = cause.get("dtype")
-                update |= {
-                    "cause": cause,
-                    "depends": causes.sentence(cause),
-                    "also_fails_on": [d for d in dtypes or () if d != best.features.get("dtype")],
-                    "passes_on": [d for d in best.passes_on if dtypes and d not in dtypes],
-                }
+            if old:
+                update |= _joined_causes(best, new if best is old else old)
             by_id[new.id] = best.model_copy(update=update)
         self.findings = sorted(by_id.values(), key=lambda finding: finding.urgency)
         return taken

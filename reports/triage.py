@@ -1,19 +1,16 @@
 """A report's findings as a list of faults: one for each cause, whatever operators it shows in."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
+from .causes import gist
 from .model import SEVERITIES, Finding, Kind, Report, Severity, TensorView
 
 # Values outside these magnitudes are edge cases: subnormals, and what overflows an int32.
 _SMALLEST = {"float16": 6.1e-5, "float64": 2.2e-308, "complex128": 2.2e-308}
 _SMALLEST_FLOAT32, _LARGEST = 1.17e-38, 2**31 - 2
-_BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
-_NUMBER = re.compile(r"0x[0-9a-fA-F]+|-?\d+")
-_DEEPEST_BRACKETS = 4
 
 
 class Harm(IntEnum):
@@ -81,14 +78,6 @@ def faults_of(report: Report) -> list[Fault]:
     return sorted(faults, key=lambda fault: fault.urgency)
 
 
-def gist(message: str, op: str) -> str:
-    """A message without what changes from case to case: the operator, numbers and shapes."""
-    for _ in range(_DEEPEST_BRACKETS):
-        message = _BRACKETED.sub("", message)
-    message = re.sub(rf"\b{re.escape(op)}\b", "", message)
-    return " ".join(_NUMBER.sub("#", message).split())
-
-
 def _symptom(finding: Finding, harm: Harm) -> _Symptom:
     def symptom(sign: str, *, suffices: bool) -> _Symptom:
         return _Symptom(finding.severity, finding.kind, sign, suffices)
@@ -112,7 +101,8 @@ def _symptom(finding: Finding, harm: Harm) -> _Symptom:
 
 
 def _conditions(finding: Finding) -> dict[str, list[str]]:
-    return {name: values for name, values in finding.cause.items() if name not in ("op", "kind")}
+    signs = ("op", "kind", "effect", "message")
+    return {name: values for name, values in finding.cause.items() if name not in signs}
 
 
 def _by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:

@@ -121,6 +121,8 @@ def verdict_detail(report: Report) -> str:
         parts[-1] += f", {total.unsupported:,} unsupported"
     if declined := _declined(report):
         parts.append(f"declines {declined} altogether")
+    if run.lacking:
+        parts.append(f"not drawn, as it declares that it lacks them: {listed(run.lacking, 12)}")
     if run.pedantic and "advisory" in severities:
         parts.append("advisories fail under --pedantic")
     if run.shard:

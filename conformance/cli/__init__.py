@@ -9,9 +9,8 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import NoReturn
 
+from ..plugin.options import INTERRUPTED, USAGE_ERROR
 from . import commands
-
-USAGE_ERROR, INTERRUPTED = 4, 2  # as pytest has them
 
 
 class _Parser(argparse.ArgumentParser):

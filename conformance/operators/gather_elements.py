@@ -1,46 +1,42 @@
 """GatherElements' cases and coverage plan."""
 
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from typing import ClassVar
 
 from ...reference.case import Case
-from ..draft import Draft
-from ..indexed import AXIS_CROSSING, Gathers, lane_axes, lane_shapes, lanes, measure_lanes
-from ..invalid import widened, with_extra_axis
-from ..subject import BOTH, Axis, Crossing
+from ..generate.axes import Axis
+from ..generate.common import EVERY_AXIS, INNER, OUTER
+from ..generate.draft import Draft
+from ..generate.features import Crossing, cross
+from .families import lanes
+from .families.indexed import DIMENSION, PATTERN, PATTERN_WEIGHTS, Indexed
+from .families.lanes import ENTRIES, LONGER, NARROWER
 
 
-class GatherElements(Gathers):
+class GatherElements(Indexed):
     name = "GatherElements"
-    extents = ("dimension", "entries", "outer", "inner")
-    apart = ("dimension", "entries")
-    features: ClassVar = {"narrower": BOTH, "longer": BOTH}
-    crossings = (
-        *Gathers.crossings,
-        AXIS_CROSSING,
-        Crossing(
-            {"longer": (True,), "narrower": BOTH},
-            given={"dimension": 3, "entries": 7, "pattern": "uniform"},
-        ),
-    )
-    corruptible: ClassVar = {"rank": 2, "axis_place": "first", "narrower": False}
-    corruptions: ClassVar = {
-        "indices wider than data": widened("indices"),
-        "indices of a higher rank": with_extra_axis("indices"),
-    }
+    extents = (DIMENSION, ENTRIES, OUTER, INNER)
+    apart = (DIMENSION, ENTRIES)
+    own_features: ClassVar = (*Indexed.own_features, NARROWER, LONGER)
+    own_corruptions: ClassVar = {**Indexed.own_corruptions, **lanes.corruptions("indices")}
+    corruptible = lanes.CORRUPTIBLE
+    with_a_default = lanes.FIRST_AXIS
 
-    def draw(self, draft: Draft) -> Case:
-        axis, shapes = lane_shapes(draft)
-        pattern, shapes["dimension"], _, chosen = self.line(
-            draft, shapes["dimension"], shapes["entries"]
-        )
-        shape, indices = lanes(draft, shapes, pattern, chosen)
+    def crossings(self) -> Iterator[Crossing]:
+        yield from super().crossings()
+        yield EVERY_AXIS
+        yield cross(LONGER, NARROWER, given={PATTERN: "uniform"})
+
+    def build(self, draft: Draft) -> Case:
+        axis, shapes = lanes.lane_shapes(draft)
+        pattern = draft.pick(PATTERN, PATTERN_WEIGHTS)
+        (size,), _, chosen = self.line(draft, pattern, shapes[DIMENSION], shapes[ENTRIES])
+        shape, positions = lanes.lanes(draft, shapes, size, pattern, chosen)
+        indices = self.spell(draft, positions, size, pattern)
         return draft.finish({"data": draft.tensor(shape), "indices": indices}, axis=axis)
 
-    def measure(self, case: Case) -> dict[str, Any]:
-        return super().measure(case) | measure_lanes(case)
-
     def axes(self, case: Case) -> list[Axis]:
-        return lane_axes(case)
+        return lanes.lane_axes(case)
 
 
 SUBJECT = GatherElements()

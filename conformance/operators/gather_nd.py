@@ -1,93 +1,107 @@
 """GatherND's cases and coverage plan."""
 
+from collections.abc import Iterator
 from math import prod
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from ...reference.case import Case
-from .. import indices
-from ..draft import Draft
-from ..indexed import INDEX_RANKS, Gathers, tuple_axes, tuple_depth, turn_lanes
-from ..invalid import widened
-from ..subject import BOTH, RANKS, Axis, Corruption, Crossing
+from ..generate import indices, invalid
+from ..generate.axes import Axis
+from ..generate.common import OPSET, RANK
+from ..generate.draft import Draft
+from ..generate.features import Count, Crossing, Edit, Extent, cross
+from ..generate.shapes import TOTAL
+from .families.indexed import (
+    DIMENSION,
+    INDEX_RANK,
+    NEGATIVE_INDEX,
+    PATTERN,
+    PATTERN_WEIGHTS,
+    Indexed,
+    turn_lanes,
+)
+from .families.tuples import DEPTH, TUPLES, WIDTH, tuple_axes, tuple_depth
 
-BATCH_DIMS = tuple(range(8))
 _FIRST_OPSET_WITH_BATCHES = 12
+BATCHES = Extent("batches")
+BATCH_DIMS = Count(
+    "batch_dims",
+    range(4),
+    lambda case: case.attribute("batch_dims"),
+    implies={count: {OPSET: _FIRST_OPSET_WITH_BATCHES + 1} for count in range(1, 4)},
+)
 
 
-def _with_depth(depth: int) -> Corruption:
+class _Batch(Axis):
+    def drop(self, case: Case) -> Case:
+        return super().drop(case).with_attributes(batch_dims=case.attribute("batch_dims") - 1)
+
+
+def _with_depth(depth: int) -> Edit:
     return lambda case: case.with_inputs(
         indices=np.zeros((*case.inputs["indices"].shape[:-1], depth), np.int64)
     )
 
 
-class GatherND(Gathers):
+class GatherND(Indexed):
     name = "GatherND"
-    extents = ("dimension", "batches", "tuples", "width")
-    apart = ("dimension", "tuples")
-    features: ClassVar = {"depth": RANKS, "batch_dims": BATCH_DIMS}
-    crossings = (
-        *Gathers.crossings,
-        Crossing(
-            {"rank": RANKS, "depth": RANKS, "batch_dims": BATCH_DIMS[:4]},
-            where=lambda rank, depth, batch: depth + batch <= rank,
-        ),
-        Crossing(
-            {"index_rank": INDEX_RANKS, "batch_dims": BATCH_DIMS[:4]},
-            where=lambda index_rank, batch: batch < index_rank,
-        ),
-        Crossing({"batch_dims": BATCH_DIMS[:3], "depth": RANKS[:3], "negative_index": BOTH}),
-    )
-    corruptible: ClassVar = {"rank": 3, "depth": 1, "batch_dims": 1, "index_rank": 3}
-    corruptions: ClassVar = {
+    extents = (DIMENSION, BATCHES, TUPLES, WIDTH)
+    apart = (DIMENSION, TUPLES)
+    own_features: ClassVar = (*Indexed.own_features, DEPTH, BATCH_DIMS)
+    own_corruptions: ClassVar = {
+        **Indexed.own_corruptions,
         "tuples too deep": _with_depth(3),
         "empty tuples": _with_depth(0),
-        "batches differ": widened("indices", 0),
+        "batches differ": invalid.widened("indices", axis=0),
+        "batches missing from indices": invalid.widened("data", axis=0),
         "batch_dims too high": lambda case: case.with_attributes(batch_dims=3),
         "negative batch_dims": lambda case: case.with_attributes(batch_dims=-1),
+        **invalid.attribute_at_limits("batch_dims"),
     }
+    corruptible: ClassVar = {RANK: 3, DEPTH: 1, BATCH_DIMS: 1, INDEX_RANK: 3}
+    with_a_default: ClassVar = {BATCH_DIMS: 0}
 
-    def draw(self, draft: Draft) -> Case:
-        wanted, wide = draft.wanted, draft.least("width")
-        least = wanted.get("batch_dims", draft.least("batches") and wanted.get("size") != "total")
-        rank = draft.rank(least + wanted.get("depth", 1) + wide)
-        batched = wanted.get("opset", _FIRST_OPSET_WITH_BATCHES) >= _FIRST_OPSET_WITH_BATCHES
-        most = min(rank - wide - wanted.get("depth", 1), wanted.get("index_rank", 9) - 1) * batched
-        batch = draft.pick("batch_dims", [int(least)] * 2 + list(range(least, most + 1)))
-        depth = tuple_depth(draft, rank - batch - wide)
-        own = draft.pick("", (1, 1, 1, 2, 3) + (0,) * draft.is_free)
-        own = wanted.get("index_rank", batch + own + 1) - batch - 1
-        shapes = draft.extents(
-            dimension=depth, batches=batch, tuples=own, width=rank - batch - depth
+    def crossings(self) -> Iterator[Crossing]:
+        yield from super().crossings()
+        yield cross(
+            RANK, DEPTH, BATCH_DIMS, where=lambda rank, depth, batch: 0 < depth <= rank - batch
         )
-        pattern, sizes, tuples, chosen = self.line(draft, shapes["dimension"], shapes["tuples"])
-        batches = shapes["batches"]
+        yield cross(INDEX_RANK, BATCH_DIMS, where=lambda index_rank, batch: batch < index_rank)
+        yield cross((BATCH_DIMS, range(3)), (DEPTH, range(1, 4)), NEGATIVE_INDEX)
+
+    def build(self, draft: Draft) -> Case:
+        wide, least_depth = draft.least(WIDTH), draft.pinned(DEPTH, 1)
+        least = draft.pinned(BATCH_DIMS, 0 if draft.size == TOTAL else draft.least(BATCHES))
+        rank = draft.rank(least + least_depth + wide)
+        most = min(rank - wide - least_depth, draft.pinned(INDEX_RANK, 9) - 1)
+        if self.newest_opset(draft.pins) < _FIRST_OPSET_WITH_BATCHES:
+            most = 0
+        batch = draft.pick(BATCH_DIMS, [least, least, *range(least, most + 1)])
+        depth = tuple_depth(draft, rank - batch - wide)
+        own = draft.choices.pick((0, 1, 1, 1, 2, 3) if draft.is_free else (1, 1, 1, 2, 3))
+        own = draft.pinned(INDEX_RANK, batch + own + 1) - batch - 1
+        ranks = {DIMENSION: depth, BATCHES: batch, TUPLES: own, WIDTH: rank - batch - depth}
+        shapes = draft.extents(ranks)
+        pattern, batches = draft.pick(PATTERN, PATTERN_WEIGHTS), shapes[BATCHES]
+        sizes, tuples, chosen = self.line(draft, pattern, shapes[DIMENSION], shapes[TUPLES])
         chosen = turn_lanes(draft, pattern, chosen, prod(sizes), (prod(batches),), ())
         positions = indices.coordinates(chosen.ravel(), sizes).reshape(*batches, *tuples, depth)
         inputs = {
-            "data": draft.tensor(batches + sizes + shapes["width"]),
-            "indices": draft.spell(positions, sizes, pattern),
+            "data": draft.tensor(batches + sizes + shapes[WIDTH]),
+            "indices": self.spell(draft, positions, sizes, pattern),
         }
         return draft.finish(inputs, batch_dims=batch)
-
-    def measure(self, case: Case) -> dict[str, Any]:
-        depth = case.inputs["indices"].shape[-1]
-        return super().measure(case) | {"depth": depth, "batch_dims": case.attribute("batch_dims")}
 
     def axes(self, case: Case) -> list[Axis]:
         batch, (*leading, depth) = case.attribute("batch_dims"), case.inputs["indices"].shape
         return [
-            *(Axis("batches", {"data": at, "indices": at}) for at in range(batch)),
-            *(Axis("tuples", {"indices": at}) for at in range(batch, len(leading))),
-            *(Axis("width", {"data": at}) for at in range(batch + depth, case.data.ndim)),
+            *(_Batch(BATCHES, {"data": at, "indices": at}) for at in range(batch)),
+            *(Axis(TUPLES, {"indices": at}) for at in range(batch, len(leading))),
+            *(Axis(WIDTH, {"data": at}) for at in range(batch + depth, case.data.ndim)),
             *tuple_axes(batch, depth),
         ]
-
-    def after_drop(self, dropped: Case, axis: Axis) -> Case:
-        if axis.extent == "batches":
-            return dropped.with_attributes(batch_dims=dropped.attribute("batch_dims") - 1)
-        return dropped
 
 
 SUBJECT = GatherND()

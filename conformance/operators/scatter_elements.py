@@ -1,59 +1,60 @@
 """ScatterElements' cases and coverage plan."""
 
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from typing import ClassVar
 
 from ...reference.case import Case
-from .. import scatters
-from ..draft import Draft
-from ..indexed import AXIS_CROSSING, lane_axes, lane_shapes, lanes, measure_lanes
-from ..invalid import widened, with_extra_axis
-from ..subject import BOTH, Axis, Crossing
+from ..generate import invalid
+from ..generate.axes import Axis
+from ..generate.common import EVERY_AXIS, INNER, OUTER, RANK
+from ..generate.draft import Draft
+from ..generate.features import Crossing, cross
+from .families import lanes
+from .families.indexed import DIMENSION
+from .families.lanes import ENTRIES, LONGER, NARROWER
+from .families.scatters import DUPLICATES, REDUCTION, Scatters
 
 
-class ScatterElements(scatters.Scatters):
+class ScatterElements(Scatters):
     name = "ScatterElements"
-    extents = ("dimension", "entries", "outer", "inner")
-    apart = ("dimension", "entries")
-    features: ClassVar = {"narrower": BOTH, "longer": BOTH}
-    crossings = (
-        *scatters.CROSSINGS,
-        AXIS_CROSSING,
-        Crossing({"narrower": BOTH, "reduction": scatters.REDUCTIONS}),
-        Crossing(
-            {"longer": (True,), "reduction": scatters.REDUCTIONS[1:]},
-            given={"dimension": 3, "entries": 7, "duplicates": True},
-        ),
-    )
-    contention: ClassVar = {
-        "one row": {"dimension": 4, "entries": 2**12, "inner": 64, "rank": 2},
-        "one element": {"dimension": 4, "entries": 2**18 + 3, "rank": 1},
-        **scatters.crowds("entries"),
+    extents = (DIMENSION, ENTRIES, OUTER, INNER)
+    apart = (DIMENSION, ENTRIES)
+    own_features: ClassVar = (*Scatters.own_features, NARROWER, LONGER)
+    own_corruptions: ClassVar = {
+        **Scatters.own_corruptions,
+        **lanes.corruptions("indices", "updates"),
+        "updates unlike indices": invalid.widened("updates", axis=0),
+        "too few updates": invalid.widened("indices", axis=0),
+        "updates of a higher rank": invalid.with_extra_axis("updates"),
+        "updates of a lower rank": invalid.without_an_axis("updates"),
     }
-    corruptible: ClassVar = {"rank": 2, "axis_place": "first", "narrower": False}
-    corruptions: ClassVar = {
-        "updates unlike indices": widened("updates", 0),
-        "indices wider than data": lambda case: widened("updates")(widened("indices")(case)),
-        "indices of a higher rank": lambda case: with_extra_axis("updates")(
-            with_extra_axis("indices")(case)
-        ),
+    corruptible = lanes.CORRUPTIBLE
+    with_a_default = lanes.FIRST_AXIS
+    hot_spots: ClassVar = {
+        "one row": {DIMENSION: 4, ENTRIES: 2**12, INNER: 64, RANK: 2},
+        "one element": {DIMENSION: 4, ENTRIES: 2**18 + 3, RANK: 1},
     }
 
-    def draw(self, draft: Draft) -> Case:
+    def crossings(self) -> Iterator[Crossing]:
+        yield from super().crossings()
+        yield EVERY_AXIS
+        yield cross(NARROWER, REDUCTION)
+        yield cross((LONGER, [True]), (REDUCTION, REDUCTION.values[1:]), given={DUPLICATES: True})
+
+    def build(self, draft: Draft) -> Case:
         pattern, duplicates = self.pattern(draft)
-        axis, shapes = lane_shapes(draft)
-        shapes["dimension"], _, chosen = self.line(
-            draft, pattern, duplicates, shapes["dimension"], shapes["entries"]
+        axis, shapes = lanes.lane_shapes(draft)
+        (size,), _, chosen = self.hits(
+            draft, pattern, duplicates, shapes[DIMENSION], shapes[ENTRIES]
         )
-        shape, indices = lanes(draft, shapes, pattern, chosen)
-        data, updates = self.operands(draft, chosen, shape, indices.shape)
+        shape, positions = lanes.lanes(draft, shapes, size, pattern, chosen)
+        data, updates = self.operands(draft, chosen, shape, positions.shape)
+        indices = self.spell(draft, positions, size, pattern)
         inputs = {"data": data, "indices": indices, "updates": updates}
         return draft.finish(inputs, axis=axis, reduction=draft.mode)
 
-    def measure(self, case: Case) -> dict[str, Any]:
-        return super().measure(case) | measure_lanes(case)
-
     def axes(self, case: Case) -> list[Axis]:
-        return lane_axes(case, "updates")
+        return lanes.lane_axes(case, "updates")
 
 
 SUBJECT = ScatterElements()

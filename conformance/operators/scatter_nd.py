@@ -1,22 +1,35 @@
 """ScatterND's cases and coverage plan."""
 
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 
 from ...reference.case import Case
-from .. import indices, scatters
-from ..draft import Draft
-from ..indexed import INDEX_RANKS, tuple_axes, tuple_depth
-from ..invalid import widened, with_extra_axis
-from ..subject import BOTH, RANKS, Axis, Crossing, Law, Run
+from ..generate import indices, invalid
+from ..generate.axes import Axis
+from ..generate.common import RANK, VALUES
+from ..generate.draft import Draft
+from ..generate.features import Crossing, Feature, cross
+from ..generate.subject import Compute, Law
+from .families.indexed import DIMENSION, INDEX_RANK, NEGATIVE_INDEX
+from .families.scatters import DUPLICATES, REDUCTION, Scatters
+from .families.tuples import DEPTH, TUPLES, WIDTH, tuple_axes, tuple_depth
 
-DEPTHS = (*RANKS, 0)
+
+def _addresses(case: Case) -> str:
+    depth = case.inputs["indices"].shape[-1]
+    if depth == case.data.ndim:
+        return "elements"
+    return "slices" if depth else "everything"
 
 
-def _order_changes_nothing(case: Case, run: Run) -> bool:
+ADDRESSES = Feature[str]("addresses", ("elements", "slices", "everything"), _addresses)
+
+
+def _order_changes_nothing(case: Case, compute: Compute) -> bool:
     reordered = {name: case.inputs[name][::-1].copy() for name in ("indices", "updates")}
-    return np.array_equal(run(case), run(case.with_inputs(**reordered)))
+    return np.array_equal(compute(case), compute(case.with_inputs(**reordered)))
 
 
 def _too_deep(case: Case) -> Case:
@@ -27,72 +40,69 @@ def _too_deep(case: Case) -> Case:
     )
 
 
-class ScatterND(scatters.Scatters):
+class ScatterND(Scatters):
     name = "ScatterND"
-    extents = ("dimension", "tuples", "width")
-    apart = ("dimension", "tuples")
-    features: ClassVar = {"depth": DEPTHS, "addresses": ("elements", "slices", "everything")}
-    crossings = (
-        *scatters.CROSSINGS,
-        Crossing({"rank": RANKS, "depth": DEPTHS}, where=lambda rank, depth: depth <= rank),
-        Crossing({"index_rank": INDEX_RANKS, "addresses": features["addresses"]}),
-        Crossing({"depth": RANKS, "negative_index": BOTH}),
-        Crossing({"addresses": features["addresses"], "reduction": scatters.REDUCTIONS}),
-    )
-    contention: ClassVar = {
-        "one row": {"dimension": 4, "tuples": 2**12, "width": 64, "depth": 1},
-        "one element": {"dimension": 4, "tuples": 2**18 + 3, "rank": 1, "depth": 1},
-        **scatters.crowds("tuples"),
-    }
-    corruptible: ClassVar = {"rank": 2, "depth": 1, "index_rank": 2}
-    corruptions: ClassVar = {
+    extents = (DIMENSION, TUPLES, WIDTH)
+    apart = (DIMENSION, TUPLES)
+    own_features: ClassVar = (*Scatters.own_features, DEPTH, ADDRESSES)
+    own_corruptions: ClassVar = {
+        **Scatters.own_corruptions,
         "tuples deeper than the rank": _too_deep,
-        "slices too wide": widened("updates"),
-        "too many updates": widened("updates", 0),
-        "too few updates": widened("indices", 0),
-        "updates of a higher rank": with_extra_axis("updates"),
+        "slices too wide": invalid.widened("updates"),
+        "slices too narrow": invalid.widened("data"),
+        "too many updates": invalid.widened("updates", axis=0),
+        "too few updates": invalid.widened("indices", axis=0),
+        "updates of a higher rank": invalid.with_extra_axis("updates"),
+        "updates of a lower rank": invalid.without_an_axis("updates"),
     }
+    corruptible: ClassVar = {RANK: 2, DEPTH: 1, INDEX_RANK: 2}
     laws: ClassVar = {
-        **scatters.Scatters.laws,
+        **Scatters.laws,
         "order changes nothing": Law(
             _order_changes_nothing,
-            {"reduction": "add", "values": "exact", "duplicates": True, "index_rank": 2},
+            {REDUCTION: "add", VALUES: "exact", DUPLICATES: True, INDEX_RANK: 2},
         ),
     }
+    hot_spots: ClassVar = {
+        "one row": {DIMENSION: 4, TUPLES: 2**12, WIDTH: 64, DEPTH: 1},
+        "one element": {DIMENSION: 4, TUPLES: 2**18 + 3, RANK: 1, DEPTH: 1},
+    }
 
-    def draw(self, draft: Draft) -> Case:
+    def crossings(self) -> Iterator[Crossing]:
+        yield from super().crossings()
+        yield cross(RANK, DEPTH, where=lambda rank, depth: depth <= rank)
+        yield cross((INDEX_RANK, INDEX_RANK.values[1:]), ADDRESSES)
+        yield cross((DEPTH, RANK.values), NEGATIVE_INDEX)
+        yield cross(ADDRESSES, REDUCTION)
+
+    def build(self, draft: Draft) -> Case:
         pattern, duplicates = self.pattern(draft)
-        wanted = draft.wanted
-        wide = draft.least("width") or wanted.get("addresses") == "slices"
-        rank = draft.rank(max(1, wanted.get("depth", 1) + wide))
-        if "addresses" in wanted and wanted["addresses"] != "slices":
-            depth = rank if wanted["addresses"] == "elements" else 0
+        addresses = draft.pinned(ADDRESSES, "")
+        wide = 1 if addresses == "slices" else draft.least(WIDTH)
+        rank = draft.rank(max(1, draft.pinned(DEPTH, 1) + wide))
+        if addresses in ("elements", "everything"):
+            depth = rank if addresses == "elements" else 0
         else:
-            may_be_zero = draft.is_free or rank - wide < 1
-            depth = tuple_depth(draft, rank - wide, may_be_zero=may_be_zero)
-        several = duplicates or not draft.is_free or pattern == "identity"
-        index_rank = draft.pick("index_rank", (2, 2, 2, 2, 3, 3, 4) + (1,) * (not several))
-        shapes = draft.extents(dimension=depth, tuples=index_rank - 1, width=rank - depth)
-        sizes, tuples, chosen = self.line(
-            draft, pattern, duplicates, shapes["dimension"], shapes["tuples"]
+            depth = tuple_depth(draft, rank - wide, may_be_zero=draft.is_free or rank <= wide)
+        may_be_lone = draft.is_free and not duplicates and pattern != "identity"
+        index_ranks = (1, 2, 2, 2, 2, 3, 3, 4) if may_be_lone else (2, 2, 2, 2, 2, 3, 3, 4)
+        own = draft.pick(INDEX_RANK, index_ranks) - 1
+        shapes = draft.extents({DIMENSION: depth, TUPLES: own, WIDTH: rank - depth})
+        sizes, tuples, chosen = self.hits(
+            draft, pattern, duplicates, shapes[DIMENSION], shapes[TUPLES]
         )
-        width = shapes["width"]
-        data, updates = self.operands(draft, chosen, sizes + width, tuples + width)
+        data, updates = self.operands(draft, chosen, sizes + shapes[WIDTH], tuples + shapes[WIDTH])
         positions = indices.coordinates(chosen, sizes).reshape(*tuples, depth)
-        inputs = {"data": data, "indices": draft.spell(positions, sizes, pattern)}
-        return draft.finish(inputs | {"updates": updates}, reduction=draft.mode)
-
-    def measure(self, case: Case) -> dict[str, Any]:
-        depth = case.inputs["indices"].shape[-1]
-        addresses = "elements" if depth == case.data.ndim else "slices" if depth else "everything"
-        return super().measure(case) | {"depth": depth, "addresses": addresses}
+        spelt = self.spell(draft, positions, sizes, pattern)
+        inputs = {"data": data, "indices": spelt, "updates": updates}
+        return draft.finish(inputs, reduction=draft.mode)
 
     def axes(self, case: Case) -> list[Axis]:
         *tuples, depth = case.inputs["indices"].shape
         return [
-            *(Axis("tuples", {"indices": at, "updates": at}) for at in range(len(tuples))),
+            *(Axis(TUPLES, {"indices": at, "updates": at}) for at in range(len(tuples))),
             *(
-                Axis("width", {"data": at, "updates": at - depth + len(tuples)})
+                Axis(WIDTH, {"data": at, "updates": at - depth + len(tuples)})
                 for at in range(depth, case.data.ndim)
             ),
             *tuple_axes(0, depth),

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from opconform.conformance.cli.commands import bench
 from opconform.kernels.bench_cases import BenchCase, Indices, read_bench
 from opconform.kernels.package import BUILT_IN, package_folders
-from opconform.reference.contract import check
+from opconform.reference.contract import case_of_call, check
 
 seeded = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 PATTERNS = ["uniform", "unique", "sorted", "zipf", "hot", "sequential"]
@@ -135,7 +135,7 @@ def test_the_built_in_cases_are_valid_onnx(folder):
             else np.broadcast_to(np.zeros((), recipe.dtype), recipe.shape)
             for name, recipe in case.inputs.items()
         }
-        check(bench.as_case(folder.name.rpartition(".")[2], inputs, case.attributes))
+        check(case_of_call(folder.name.rpartition(".")[2], inputs, case.attributes))
 
 
 def test_the_docs_give_the_measured_figures():

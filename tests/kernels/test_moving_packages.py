@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opconform.conformance.cli.commands.bench import as_case
 from opconform.kernels import InvalidCall, get_kernel
+from opconform.reference.contract import case_of_call
 from opconform.reference.oracle import expect
 
 seeded = settings(max_examples=60, deadline=None, derandomize=True, database=None)
@@ -66,7 +66,7 @@ def calls(draw):
 def test_every_variant_is_right_on_device_tensors(device, kernels, drawn):
     op, inputs, attributes = drawn
     call = kernels[op].bind(**on_device(device, inputs), **attributes)
-    expected = expect(as_case(op, inputs, attributes)).output
+    expected = expect(case_of_call(op, inputs, attributes)).output
     for variant in call.variants:
         (output,) = call.run(variant).values()
         np.testing.assert_array_equal(output.numpy(), expected, err_msg=variant, strict=True)
@@ -89,7 +89,9 @@ def test_a_cache_is_updated_in_place(device, kernels, drawn):
     tensors = on_device(device, inputs)
     output = kernels[op](**tensors, **attributes, in_place=True)["present_cache"]
     assert output is tensors["past_cache"]
-    np.testing.assert_array_equal(output.numpy(), expect(as_case(op, inputs, attributes)).output)
+    np.testing.assert_array_equal(
+        output.numpy(), expect(case_of_call(op, inputs, attributes)).output
+    )
 
 
 @pytest.mark.parametrize("index", [2, -3])

@@ -13,8 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from ....kernels import Kernel
     from ....kernels.bench import Bench, Check
     from ....kernels.bench_cases import BenchCase
@@ -124,23 +122,6 @@ def _settings(package: Package, tune: list[tuple[str, list[int]]]) -> list[dict[
     return [dict(zip(choices, pick, strict=True)) for pick in itertools.product(*choices.values())]
 
 
-def as_case(op: str, inputs: dict[str, np.ndarray], attributes: dict[str, int | str]) -> Case:
-    """The call as an ONNX node, at the first opset that allows it."""
-    from ....reference.case import Case
-    from ....reference.contract import lowest_opset
-    from ....reference.operators import OPERATORS
-    from ....reference.schema import schema
-
-    if op not in OPERATORS:
-        raise ValueError(f"results of {op} cannot be checked; known: {', '.join(OPERATORS)}")
-    ordered = {
-        entry.name: inputs[entry.name]
-        for entry in schema(op).inputs.formals
-        if entry.name in inputs
-    }
-    return lowest_opset(Case.of(op, OPERATORS[op].versions[-1], ordered, attributes))
-
-
 def checker(case: Case) -> Check:
     """Judge outputs as the suite does. An advisory counts as wrong."""
     from ....reference.oracle import expect
@@ -159,9 +140,10 @@ def _rows(
     """One result for each setting of the tunables and each chosen variant."""
     from ....kernels import InvalidCall, UnsupportedCall
     from ....kernels.bench import WrongResult, wall_ms
+    from ....reference.contract import case_of_call
 
     inputs = case.draw()
-    check = checker(as_case(kernels[0][1].manifest.name, inputs, case.attributes))
+    check = checker(case_of_call(kernels[0][1].manifest.name, inputs, case.attributes))
     for setting, kernel in kernels:
         try:
             call = bench.bind(kernel, case, inputs)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ...options import add_filters
+from ...plugin.options import add_filters
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,12 +21,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from ....reference.dtypes import DTYPES
-    from ...corpus import export
     from ...operators import SUBJECTS
-    from ...options import chosen
+    from ...plugin.options import chosen
+    from ..corpus import export
 
     ops, dtypes = chosen("--op", args.op, SUBJECTS), chosen("--dtype", args.dtype, DTYPES)
-    index = export(args.folder, ops, dtypes, args.seed, 2**args.largest)
+    index = export(args.folder, ops, dtypes, args.seed, 2**args.largest, args.max_opset)
     print(f"{len(index['cases']):,} cases in {args.folder}, listed in index.json")
     if index["left_out"]:
         print(f"{len(index['left_out']):,} bins have no case with one right answer; it names them")

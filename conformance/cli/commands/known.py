@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from ...options import DEFAULT_REPORT
+from ...plugin.options import DEFAULT_REPORT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

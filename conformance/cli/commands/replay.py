@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ...options import add_executor_options
+from ...plugin.options import add_executor_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +12,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ...replay import replay
+    from ..replay import replay
 
     return replay(args)

@@ -1,17 +1,16 @@
 """Run the suite. It takes pytest's options too, such as -x, -k, -n and --hypothesis-seed."""
 
 import argparse
-import difflib
 import os
 from typing import TYPE_CHECKING
 
-from ...options import add_run_options
+from ....reference.spelling import unknown
+from ...plugin.options import add_run_options
 
 if TYPE_CHECKING:
     import pytest
 
 _PACKAGE = __name__.rsplit(".", 3)[0]
-_SUITE = f"{_PACKAGE}.test_conformance"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +26,7 @@ def main(args: argparse.Namespace) -> int:
     # Shards split the tests by position, so pytest-randomly must not shuffle them.
     isolated += ["-pno:randomly", "--no-header"]
     # By module name, so that a remote worker finds its own copy.
-    suite = [f"-p{_PACKAGE}.plugin", "--import-mode=importlib", "--pyargs", _SUITE]
+    suite = [f"-p{_PACKAGE}.plugin.entry", "--import-mode=importlib", "--pyargs", _PACKAGE]
     return pytest.main([*isolated, *suite, *_joined(args.words)], [_Proofreader()])
 
 
@@ -35,15 +34,15 @@ class _Proofreader:
     """Refuses a stray word in this command's terms, once pytest knows all its options."""
 
     def pytest_load_initial_conftests(self, parser: "pytest.Parser", args: list[str]) -> None:
-        known, unknown = parser.parse_known_and_unknown_args(args)
-        if unknown:
-            flag = unknown[0].partition("=")[0]
-            flags = {"seed": "--hypothesis-seed"}
-            add_run_options(lambda own, **_: flags.setdefault(own.lstrip("-"), own))
-            near = difflib.get_close_matches(flag.lstrip("-"), flags, 1)
-            hint = f"did you mean {flags[near[0]]}?" if near else "see opconform run --help"
-            raise ValueError(f"unknown option {flag}; {hint}")
-        if stray := [word for word in known.file_or_dir if word != _SUITE]:
+        known, others = parser.parse_known_and_unknown_args(args)
+        if others:
+            flags = ["--hypothesis-seed"]
+            add_run_options(lambda flag, **_: flags.append(flag))
+            flag = others[0].partition("=")[0]
+            if flag == "--seed":
+                raise ValueError("unknown option '--seed'; did you mean '--hypothesis-seed'?")
+            raise ValueError(unknown("option", flag, flags))
+        if stray := [word for word in known.file_or_dir if word != _PACKAGE]:
             raise ValueError(f"{stray[0]!r} needs an option before it, such as --executor or --op")
 
 
@@ -51,7 +50,7 @@ def _joined(words: list[str]) -> list[str]:
     """Attach each path to its option: xdist would try to copy a lone one to a remote worker."""
     joined: list[str] = []
     for word in words:
-        if joined and joined[-1] in ("--known", "--report", "--junitxml"):
+        if joined and joined[-1] in ("--known", "--report", "--junitxml", "--executor-python"):
             joined[-1] += f"={word}"
         else:
             joined.append(word)

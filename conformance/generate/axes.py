@@ -1,0 +1,59 @@
+"""The axes of a case, which tie its inputs together: to measure it, cut it and reshape it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...reference.case import Case
+from ...reference.schema import schema
+from .features import Extent
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Axes of several inputs that must keep one length.
+
+    A subclass also moves what refers to positions on it, such as indices.
+    """
+
+    extent: Extent | None
+    members: Mapping[str, int]  # input name -> which of its axes
+
+    def length(self, case: Case) -> int:
+        name, position = next(iter(self.members.items()))
+        return case.inputs[name].shape[position]
+
+    def used(self, case: Case) -> np.ndarray | None:
+        """The positions that the output can depend on, where that is not all of them."""
+        return None
+
+    def keep(self, case: Case, kept: np.ndarray) -> Case:
+        """Cut it down to some sorted positions."""
+        cut = {
+            name: case.inputs[name].take(kept[kept < case.inputs[name].shape[at]], at)
+            for name, at in self.members.items()
+        }
+        return case.with_inputs(**cut)
+
+    def resize(self, case: Case, length: int) -> Case:
+        """Give it another length. Each member's elements stay in order, repeated if need be."""
+        resized = {}
+        for name, at in self.members.items():
+            shape = case.inputs[name].shape
+            resized[name] = np.resize(case.inputs[name], (*shape[:at], length, *shape[at + 1 :]))
+        return case.with_inputs(**resized)
+
+    def drop(self, case: Case) -> Case:
+        """Remove it, at a length of 1."""
+        squeezed = {name: case.inputs[name].squeeze(at) for name, at in self.members.items()}
+        dropped = case.with_inputs(**squeezed)
+        gone = self.members.get(next(iter(case.inputs)))
+        if gone is None or "axis" not in schema(case.op).attributes:
+            return dropped
+        axis = case.attribute("axis")
+        if axis >= 0 and gone < axis:
+            return dropped.with_attributes(axis=axis - 1)
+        if axis < 0 and gone >= axis + case.data.ndim:
+            return dropped.with_attributes(axis=axis + 1)
+        return dropped

@@ -1,0 +1,147 @@
+"""The features that every operator has, and those of any that has an `axis`."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import ml_dtypes
+import numpy as np
+
+from ...reference.case import Case
+from ...reference.contract import lowest_opset
+from ...reference.definition import axis_of
+from ...reference.dtypes import DTYPES
+from ...reference.schema import NEWEST_OPSET, schema
+from . import edits, values
+from .axes import Axis
+from .features import BOTH, Count, Edit, Extent, Feature, Power, cross
+
+
+def _constants(case: Case) -> str:
+    stored = case.constant_inputs
+    if not stored:
+        return "none"
+    if stored.isdisjoint(edits.value_inputs(case)):
+        return "indices"
+    return "all" if len(stored) == len(case.inputs) else "values"
+
+
+def _fewer_constants(case: Case) -> Iterator[Edit]:
+    yield edits.respell(constants=())
+    for name in sorted(case.constant_inputs):
+        yield lambda now, name=name: now.replace(constants=now.constant_inputs - {name})
+
+
+def _spelt_out(case: Case) -> list[str]:
+    """The attributes that are given their default."""
+    defaults = schema(case.op).defaults
+    return [name for name, value in case.attributes.items() if _is_same(value, defaults.get(name))]
+
+
+def _is_same(value: object, default: object) -> bool:
+    return type(value) is type(default) and value == default
+
+
+DTYPE = Feature("dtype", tuple(DTYPES), lambda case: case.dtype)
+OPSET = Feature(
+    "opset", range(1, NEWEST_OPSET + 1), lambda case: case.opset, simplify=lambda _: [lowest_opset]
+)
+RANK = Count("rank", range(1, 9), lambda case: case.data.ndim)
+CONSTANTS = Feature[str](
+    "constants", ("none", "indices", "values", "all"), _constants, simplify=_fewer_constants
+)
+DEFAULTS = Feature[str](
+    "defaults",
+    ("omitted", "given"),
+    lambda case: "given" if _spelt_out(case) else "omitted",
+    simplify=lambda case: map(edits.without_attribute, _spelt_out(case)),
+)
+BLANK_INPUT = Feature(
+    "blank_input",
+    BOTH,
+    lambda case: case.blank,
+    phrase='an input spelt ""',
+    simplify=lambda _: [edits.respell(blank=False)],
+)
+
+# These are only pins.
+VALUES = Feature[str]("values", values.STYLES)
+CLIFF = Power("cliff", tuple(2**power for power in range(2, 32)))
+FORM = Feature[str]("form", ("small", "ones", "tile", "empty"))
+MAX_OPSET = Feature("max_opset", OPSET.values)
+
+
+def _axis_place(case: Case) -> str:
+    axis = case.attribute("axis") % case.data.ndim
+    if axis == 0:
+        return "first"
+    return "last" if axis == case.data.ndim - 1 else "middle"
+
+
+def _with_positive_axis(case: Case) -> Case:
+    axis = case.attribute("axis")
+    return case.with_attributes(axis=axis + case.data.ndim) if axis < 0 else case
+
+
+def axes_around(case: Case, names: Iterable[str]) -> list[Axis]:
+    """The axes before and after `axis`, which some inputs of one rank share."""
+    axis = axis_of(case)
+    return [
+        Axis(OUTER if at < axis else INNER, dict.fromkeys(names, at))
+        for at in range(case.data.ndim)
+        if at != axis
+    ]
+
+
+OUTER, INNER = Extent("outer"), Extent("inner")  # the axes before and after `axis`
+AXIS_PLACE = Feature[str]("axis_place", ("first", "middle", "last"), _axis_place)
+NEGATIVE_AXIS = Feature(
+    "negative_axis",
+    BOTH,
+    lambda case: case.attribute("axis") < 0,
+    phrase="a negative axis",
+    simplify=lambda _: [_with_positive_axis],
+)
+# The rank that an axis in each place needs, to be in that place alone.
+LEAST_RANK = {"first": 1, "middle": 3, "last": 2}
+EVERY_AXIS = cross(
+    RANK, AXIS_PLACE, NEGATIVE_AXIS, where=lambda rank, place, _: rank >= LEAST_RANK[place]
+)
+
+
+def numbers(case: Case) -> Iterator[np.ndarray]:
+    """The values of each input that holds numbers, with complex ones as pairs."""
+    for name in edits.value_inputs(case):
+        flat = case.inputs[name].ravel()
+        if flat.dtype.kind == "c":
+            yield flat.view(np.real(flat).dtype)
+        elif flat.dtype.kind not in "bOUT":
+            yield flat
+
+
+def _occurs(
+    name: str, phrase: str, test: Callable[[np.ndarray], np.ndarray], *, in_integers: bool = False
+) -> Feature[bool]:
+    def measure(case: Case) -> bool:
+        with np.errstate(invalid="ignore"):
+            tensors = (x for x in numbers(case) if in_integers or x.dtype.kind not in "iu")
+            return any(test(x).any() for x in tensors)
+
+    return Feature(name, BOTH, measure, phrase)
+
+
+def _is_large(x: np.ndarray) -> np.ndarray:
+    return ((x > values.COUNTING_PERIOD) | (x < -values.COUNTING_PERIOD)) & np.isfinite(x)
+
+
+def _is_subnormal(x: np.ndarray) -> np.ndarray:
+    return (x != 0) & (abs(x) < ml_dtypes.finfo(x.dtype).tiny)
+
+
+# Each takes a pass over the values, so they are measured only to explain a failure.
+VALUE_FLAGS = (
+    _occurs("nan", "a NaN", np.isnan),
+    _occurs("infinity", "an infinity", np.isinf),
+    _occurs("subnormal", "a subnormal", _is_subnormal),
+    _occurs("negative_zero", "a negative zero", lambda x: (x == 0) & np.signbit(x)),
+    _occurs("negative_value", "a negative value", lambda x: x < 0, in_integers=True),
+    _occurs("large_value", "a large value", _is_large, in_integers=True),
+)

@@ -1,0 +1,168 @@
+"""A case being drawn. What is pinned is taken as given, and the rest is chosen."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ...reference.case import Case
+from ...reference.contract import lowest_opset
+from ...reference.definition import Shape
+from ...reference.schema import Attribute, schema
+from . import edits, shapes
+from .choices import Choices
+from .common import (
+    AXIS_PLACE,
+    BLANK_INPUT,
+    CLIFF,
+    CONSTANTS,
+    DEFAULTS,
+    DTYPE,
+    FORM,
+    INNER,
+    LEAST_RANK,
+    MAX_OPSET,
+    NEGATIVE_AXIS,
+    OPSET,
+    OUTER,
+    RANK,
+    VALUES,
+)
+from .features import Extent, Feature, Pins, T, pinned
+from .outline import Outline
+
+# In each list of options the plainest comes first, to shrink toward; repeats add weight.
+_RANKS = (1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8)
+_LONGEST = (2, 3, 3, 4, 5, 5, 7, 9, 17)
+_STYLES = ("counting",) * 2 + ("exact",) * 5 + ("rough", "any-bits") + ("special",) * 3
+_FORMS = ("small",) * 19 + ("tile",) * 5
+_FREE_FORMS = (*_FORMS, "ones", "empty")
+_CONSTANTS = ("none",) * 5 + ("indices", "indices", "values", "all")
+
+
+class Draft:
+    def __init__(self, choices: Choices, outline: Outline, pins: Pins) -> None:
+        self.choices, self.outline, self.pins = choices, outline, pins
+        cells = outline.cells(pins)
+        self.dtype = self.pick(DTYPE, list(cells))
+        self.mode: Any = outline.mode and self.pick(outline.mode, cells[self.dtype])
+        self.cliff = self.pinned(CLIFF, 0)
+        self.size = self.pinned(outline.size, "")
+        style = self.pinned(VALUES, "exact" if self.cliff > 2**16 else "")
+        self.style = choices.begin(self.dtype, style or None) or choices.pick(_STYLES)
+        # Whether no pin needs elements, tuples or axes to show on.
+        self.is_free = pins.keys() <= {DTYPE, outline.mode, MAX_OPSET, VALUES}
+        self.is_tiny = pins.get(FORM) == "ones"
+
+    def pinned(self, feature: Feature[T], default: T) -> T:
+        return pinned(self.pins, feature, default)
+
+    def pick(self, feature: Feature[T], options: Sequence[T] | None = None) -> T:
+        """A feature's pin, or else one of the options, which default to all its values."""
+        if feature in self.pins:
+            return self.pinned(feature, feature.values[0])
+        return self.choices.pick(feature.values if options is None else options)
+
+    def least(self, extent: Extent) -> int:
+        """How many axes an extent needs for what is pinned."""
+        is_named = extent.name in (self.size, self.pins.get(self.outline.empty))
+        return 1 if is_named or extent in self.pins or self.size == shapes.TOTAL else 0
+
+    def rank(self, lowest: int = 1) -> int:
+        highest = 8
+        if self.cliff >= 2**16:
+            highest = 4 if self.cliff < 2**20 else 2
+        return self.pick(RANK, [rank for rank in _RANKS if lowest <= rank <= highest] or [lowest])
+
+    def axis(
+        self, before: Extent = OUTER, after: Extent = INNER, *, reserved: int = 0, others: int = 0
+    ) -> tuple[int, int, int]:
+        """Draw a rank, an axis between two extents, and a way to spell that axis.
+
+        The first `reserved` axes belong to neither extent. At least `others` axes belong to one.
+        """
+        ahead, behind = self.least(before), self.least(after)
+        if ahead and behind and self.size == shapes.TOTAL:  # one other axis is enough
+            ahead, behind = self.choices.pick([(0, 1), (1, 0)])
+        place = self.pinned(AXIS_PLACE, "")
+        lowest = reserved + max(ahead + behind, others) + 1
+        rank = self.rank(max(lowest, LEAST_RANK.get(place, 1)))
+        named = {"first": [0], "middle": range(1, rank - 1), "last": [rank - 1]}
+        axis = self.choices.pick(named.get(place, range(reserved + ahead, rank - behind)))
+        return rank, axis, axis - rank if self.pick(NEGATIVE_AXIS) else axis
+
+    def extents(self, ranks: shapes.Ranks) -> dict[Extent, Shape]:
+        """A shape for each extent, given how many axes it has."""
+        choices, apart = self.choices, self.outline.apart
+        if self.cliff:
+            count = shapes.past(choices, self.cliff)
+            if self.size == shapes.TOTAL:
+                found = shapes.balanced(choices, ranks, count, apart)
+            else:
+                (long,) = (extent for extent in ranks if extent.name == self.size)
+                found = shapes.pushed(choices, ranks, long, count, apart)
+        else:
+            found = self._small(ranks)
+        for extent, rank in ranks.items():
+            if extent in self.pins and rank:
+                found[extent] = (1,) * (rank - 1) + (self.pinned(extent, 1),)
+            if extent.name == self.pins.get(self.outline.empty):
+                found[extent] = self.emptied(found[extent])
+        return found
+
+    def _small(self, ranks: shapes.Ranks) -> dict[Extent, Shape]:
+        choices = self.choices
+        form = self.pick(FORM, _FREE_FORMS if self.is_free else _FORMS)
+        longest = 1 if form == "ones" else choices.pick(_LONGEST)
+        found = {}
+        for extent, rank in ranks.items():
+            budget = 6 if form == "tile" else max(24, (3 << rank) // 2)
+            found[extent] = choices.sides(rank, longest, budget)
+        if form in ("tile", "empty"):
+            odd = choices.pick([extent for extent, rank in ranks.items() if rank])
+            if form == "tile":
+                found[odd] = shapes.spread(choices, shapes.near_a_tile(choices), ranks[odd])
+            else:
+                found[odd] = self.emptied(found[odd])
+        return found
+
+    def emptied(self, shape: Shape) -> Shape:
+        at = self.choices.below(len(shape))
+        return (*shape[:at], 0, *shape[at + 1 :])
+
+    def tensor(self, shape: Shape) -> np.ndarray:
+        return self.tensors(shape)[0]
+
+    def tensors(self, *wanted: Shape, reduction: str = "none", terms: int = 1) -> list[np.ndarray]:
+        """Tensors whose values differ, and of which up to `terms` will meet in one reduction."""
+        counts = [prod(shape) for shape in wanted]
+        flat = self.choices.values(self.dtype, self.style, counts, reduction, terms)
+        return [tensor.reshape(shape) for tensor, shape in zip(flat, wanted, strict=True)]
+
+    def finish(
+        self, inputs: dict[str, np.ndarray], *, outputs: int = 1, **attributes: Attribute
+    ) -> Case:
+        """Decide how the node spells what it was given, and at which opset."""
+        op, opset = self.outline.name, self.outline.newest_opset(self.pins)
+        formal, defaults = schema(op, opset), schema(op).defaults
+        spell_out = self.pick(DEFAULTS) == "given"
+        attributes = {
+            name: value
+            for name, value in attributes.items()
+            if value != defaults.get(name) or (spell_out and name in formal.attributes)
+        }
+        # A model is one protobuf message, which large tensors would make slow to pass around.
+        stored = self.pick(CONSTANTS, _CONSTANTS if self.cliff <= 2**16 else ("none",))
+        constants = [name for name in inputs if stored in ("all", _role(op, name))]
+        last = formal.inputs.formals[-1]
+        may_blank = last.optional and last.name not in inputs
+        blank = may_blank and self.pick(BLANK_INPUT, (False, False, True))
+        case = Case.of(op, opset, inputs, attributes, constants, blank, outputs)
+        if filling := self.pinned(self.outline.filling, ""):
+            case = self.outline.fillings[filling](case)
+        return case if OPSET in self.pins else lowest_opset(case)
+
+
+def _role(op: str, name: str) -> str:
+    return "values" if edits.holds_values(op, name) else "indices"

@@ -1,0 +1,133 @@
+"""Small changes to a valid case, for shrinking it, varying it and making near-twins of it."""
+
+from functools import cache
+
+import ml_dtypes
+import numpy as np
+
+from ...reference.case import Case
+from ...reference.contract import lowest_opset, problem
+from ...reference.dtypes import DTYPES, dtype_name, family
+from ...reference.schema import Attribute, schema
+from . import values
+from .features import Edit
+
+
+def apply(edit: Edit, case: Case) -> Case | None:
+    """Return the edited case, or None where the edit does not fit or leaves it invalid."""
+    try:
+        with np.errstate(all="ignore"):
+            edited = edit(case)
+    except (LookupError, ValueError, OverflowError):
+        return None
+    return None if problem(edited) else edited
+
+
+def value_inputs(case: Case) -> list[str]:
+    """The inputs that hold values, as opposed to indices, offsets and sizes."""
+    return [name for name in case.inputs if holds_values(case.op, name)]
+
+
+def integer_inputs(case: Case) -> list[str]:
+    return [name for name in case.inputs if not holds_values(case.op, name)]
+
+
+@cache
+def holds_values(op: str, name: str) -> bool:
+    first, *others = schema(op).inputs.formals
+    return all(each.name != name or each.type_variable == first.type_variable for each in others)
+
+
+def recount(dtype: str | None = None, start: int = 0) -> Edit:
+    """Replace the values by 1, 2, 3…, carrying on from one input to the next."""
+
+    def edit(case: Case) -> Case:
+        inputs, at = {}, start
+        for name in value_inputs(case):
+            old = case.inputs[name]
+            inputs[name] = values.counting(dtype or case.dtype, old.size, at).reshape(old.shape)
+            at += old.size
+        return _at_an_opset_that_fits(case.with_inputs(**inputs))
+
+    return edit
+
+
+def recast(dtype: str) -> Edit:
+    """Change the element type. A value at the end of its range moves to the end of the new one."""
+
+    def edit(case: Case) -> Case:
+        inputs = {name: converted(case.inputs[name], dtype) for name in value_inputs(case)}
+        return _at_an_opset_that_fits(case.with_inputs(**inputs))
+
+    return edit
+
+
+def set_attribute(name: str, value: Attribute) -> Edit:
+    return lambda case: _at_an_opset_that_fits(case.with_attributes(**{name: value}))
+
+
+def without_attribute(name: str) -> Edit:
+    def edit(case: Case) -> Case:
+        kept = {other: value for other, value in case.attributes.items() if other != name}
+        return case.replace(attributes=kept)
+
+    return edit
+
+
+def without_input(name: str) -> Edit:
+    """Leave an input out. Those after it in a variadic list move up."""
+
+    def edit(case: Case) -> Case:
+        signature = schema(case.op).inputs
+        kept = [other for other in case.inputs if other != name]
+        renamed = map(signature.name, range(len(kept))) if signature.formals[-1].variadic else kept
+        names = dict(zip(kept, renamed, strict=True))
+        return case.replace(
+            inputs={names[old]: case.inputs[old] for old in kept},
+            constants=[names[old] for old in kept if old in case.constant_inputs],
+        )
+
+    return edit
+
+
+def set_input(name: str, tensor: np.ndarray) -> Edit:
+    return lambda case: case.with_inputs(**{name: np.asarray(tensor)})
+
+
+def set_element(name: str, place: int, value: object) -> Edit:
+    def edit(case: Case) -> Case:
+        tensor = case.inputs[name].copy()
+        tensor.flat[place] = value
+        return case.with_inputs(**{name: tensor})
+
+    return edit
+
+
+def respell(**changes: object) -> Edit:
+    """Change how the node is written down: its opset, constants or blank input."""
+    return lambda case: case.replace(**changes)
+
+
+def limits(dtype: str) -> tuple[object, ...]:
+    """The largest and smallest value of a type that has them."""
+    if family(dtype) not in ("integer", "float"):
+        return ()
+    info = (np.iinfo if family(dtype) == "integer" else ml_dtypes.finfo)(DTYPES[dtype])
+    return info.max, info.min
+
+
+def converted(tensor: np.ndarray, dtype: str) -> np.ndarray:
+    source = dtype_name(tensor.dtype)
+    if "string" in (source, dtype) and source != dtype:
+        raise ValueError("strings and numbers do not convert")
+    plain = tensor if family(dtype) == "complex" or source == "string" else np.real(tensor)
+    result = plain.astype(DTYPES[dtype])
+    for old, new in zip(limits(source), limits(dtype), strict=False):
+        if old:
+            result[tensor == old] = new
+    return result
+
+
+def _at_an_opset_that_fits(case: Case) -> Case:
+    lowest = lowest_opset(case)
+    return lowest if lowest.opset > case.opset else case

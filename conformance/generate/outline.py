@@ -1,0 +1,99 @@
+"""The part of an operator's description that drawing a case depends on."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+from typing import Any, ClassVar
+
+from ...reference.definition import Operator
+from ...reference.dtypes import DTYPES
+from ...reference.operators import OPERATORS
+from ...reference.schema import NEWEST_OPSET, schema
+from . import edits, fillings
+from .common import DTYPE, MAX_OPSET, OPSET
+from .features import Edit, Extent, Feature, Pins, Value, pinned
+from .shapes import TOTAL
+
+# Most runtimes have this opset. Each up to it is tested, and after it those that changed something.
+COMMON_OPSET = 18
+
+
+class Outline:
+    name: ClassVar[str]
+    # Named groups of axes. One whose emptiness empties others comes before them.
+    extents: ClassVar[tuple[Extent, ...]]
+    # Two extents that no tensor multiplies: the addressed one, then the addressing one.
+    apart: ClassVar[tuple[Extent, ...]] = ()
+    # The attribute that selects what is computed, if any.
+    mode: ClassVar[Feature[Any] | None] = None
+    # Edits of a drawn case, by name, beside those that every operator has.
+    own_fillings: ClassVar[Mapping[str, Edit]] = {}
+
+    @property
+    def operator(self) -> Operator:
+        return OPERATORS[self.name]
+
+    @cached_property
+    def opsets(self) -> Sequence[int]:
+        versions = self.operator.versions
+        return sorted({*range(versions[0], COMMON_OPSET + 1), *versions})
+
+    @cached_property
+    def size(self) -> Feature[str]:
+        """A pin: which extent is to pass the pinned cliff."""
+        return Feature("size", (*(extent.name for extent in self.extents), TOTAL))
+
+    @cached_property
+    def empty(self) -> Feature[str]:
+        """The first extent that has no element."""
+        return Feature("empty", ("no", *(extent.name for extent in self.extents)))
+
+    @cached_property
+    def blanks(self) -> Mapping[str, Edit]:
+        inputs = schema(self.name).inputs
+        names = map(inputs.name, range(len(inputs.formals)))
+        return fillings.blanks(name for name in names if edits.holds_values(self.name, name))
+
+    @cached_property
+    def fillings(self) -> Mapping[str, Edit]:
+        return {**self.blanks, fillings.EVERY_SPECIAL: fillings.every_special, **self.own_fillings}
+
+    @cached_property
+    def filling(self) -> Feature[str]:
+        return Feature("filling", tuple(self.fillings))
+
+    def newest_opset(self, pins: Pins) -> int:
+        """The newest opset whose features a case may use."""
+        allowed = min(pinned(pins, MAX_OPSET, NEWEST_OPSET), self.operator.versions[-1])
+        return pinned(pins, OPSET, allowed)
+
+    def cells(self, pins: Pins) -> Mapping[str, Sequence[Value]]:
+        """The element types that fit some pins, each with the modes that do ("" for no mode)."""
+        mode = pins.get(self.mode) if self.mode else None
+        return _cells(self, self.newest_opset(pins), pins.get(DTYPE), mode)
+
+
+@cache
+def _cells(
+    outline: Outline, opset: int, dtype: Value | None, mode: Value | None
+) -> Mapping[str, Sequence[Value]]:
+    operator = outline.operator
+    if opset < operator.versions[0]:
+        return {}
+    allowed = schema(outline.name, opset).inputs.formals[0].dtypes
+    dtypes = [name for name in DTYPES if name in allowed and dtype in (None, name)]
+    if outline.mode is None:
+        return dict.fromkeys(dtypes, ("",))
+    attribute = outline.mode.name
+    since, default = operator.choices.get(attribute, {}), schema(outline.name).defaults[attribute]
+    modes = [each for each in outline.mode.values if mode in (None, each)]
+    modes = [each for each in modes if since.get(each, 0) <= opset or each == default]
+    cells = {
+        name: [each for each in modes if operator.meaningful(name, {attribute: each})]
+        for name in dtypes
+    }
+    return {name: modes for name, modes in cells.items() if modes}
+
+
+def mode_feature(attribute: str, values: Sequence[Value]) -> Feature[Any]:
+    """An attribute that selects what is computed. Its default comes first."""
+    return Feature(attribute, tuple(values), lambda case: case.attribute(attribute))

@@ -1,0 +1,113 @@
+"""What an operator's module says: how to draw, measure, cut up and spoil its cases.
+
+The plan and the search both draw from this one description.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ...reference.case import Case
+from ...reference.schema import schema
+from . import common, edits, invalid
+from .axes import Axis
+from .choices import Choices
+from .draft import Draft
+from .features import Crossing, Edit, Extent, Feature, Pins, Value
+from .outline import Outline
+
+Compute = Callable[[Case], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Law:
+    """A relation between the outputs of several cases, which `holds` asks for one by one."""
+
+    holds: Callable[[Case, Compute], bool]
+    given: Pins = field(default_factory=dict)
+
+
+class Subject(Outline, ABC):
+    least_rank: ClassVar[int] = 1
+    # Its features beyond those of every operator, its mode and those of an `axis` attribute.
+    own_features: ClassVar[Sequence[Feature[Any]]] = ()
+    # Ways to break its own rules, on a case drawn with `corruptible`.
+    own_corruptions: ClassVar[Mapping[str, Edit]] = {}
+    laws: ClassVar[Mapping[str, Law]] = {}
+
+    # Pins for a case that every corruption spoils,
+    corruptible: ClassVar[Pins] = {}
+    # that lacks no optional input,
+    with_every_input: ClassVar[Pins] = {}
+    # in which some attribute has its default, given that the mode has,
+    with_a_default: ClassVar[Pins] = {}
+    # that ONNX does not forbid,
+    permitted: ClassVar[Pins] = {}
+    # and that most runtimes take.
+    usual: ClassVar[Pins] = {}
+
+    @abstractmethod
+    def build(self, draft: Draft) -> Case:
+        """Build a valid case."""
+
+    @abstractmethod
+    def axes(self, case: Case) -> Sequence[Axis]:
+        """Every axis of a valid case."""
+
+    def crossings(self) -> Iterable[Crossing]:
+        """Its own tables of the plan. Those over dtypes, spellings and sizes are added."""
+        return ()
+
+    def draw(self, choices: Choices, pins: Pins) -> Case:
+        return self.build(Draft(choices, self, pins))
+
+    @cached_property
+    def features(self) -> Sequence[Feature[Any]]:
+        """Those that are measured on every case, apart from `empty` and the extents."""
+        formal = schema(self.name)
+        found = [common.DTYPE, common.OPSET, common.RANK, common.CONSTANTS]
+        if formal.defaults:
+            found.append(common.DEFAULTS)
+        if formal.inputs.formals[-1].optional:
+            found.append(common.BLANK_INPUT)
+        if "axis" in formal.attributes:
+            found += [common.AXIS_PLACE, common.NEGATIVE_AXIS]
+        if self.mode:
+            found.append(self.mode)
+        return [*found, *(feature for feature in self.own_features if feature.measure)]
+
+    @property
+    def has_integer_input(self) -> bool:
+        inputs = schema(self.name).inputs.formals
+        return not all(edits.holds_values(self.name, each.name) for each in inputs)
+
+    @cached_property
+    def pinnable(self) -> Mapping[str, Feature[Any]]:
+        pins = (common.VALUES, self.size, common.CLIFF, common.MAX_OPSET, self.empty)
+        found = (*self.features, *self.own_features, *self.extents, *pins)
+        return {feature.name: feature for feature in found}
+
+    @cached_property
+    def corruptions(self) -> Mapping[str, Edit]:
+        return {**invalid.of_the_node(self.name), **self.own_corruptions}
+
+    def lengths(self, case: Case) -> dict[Extent, int]:
+        lengths = dict.fromkeys(self.extents, 1)
+        for axis in self.axes(case):
+            if axis.extent:
+                lengths[axis.extent] *= axis.length(case)
+        return lengths
+
+    def measure(self, case: Case) -> dict[Feature[Any], Value]:
+        """The features of a valid case that are cheap enough to take of every one."""
+        found: dict[Feature[Any], Value] = {
+            feature: feature.measure(case) for feature in self.features if feature.measure
+        }
+        lengths = self.lengths(case)
+        found[self.empty] = next((e.name for e, length in lengths.items() if not length), "no")
+        found.update(lengths.items())
+        return found

@@ -1,0 +1,62 @@
+"""Near-twins of a case: what a cache with too short a key would take for the same one."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from ...reference.case import Case
+from ...reference.dtypes import DTYPES, family
+from ...reference.schema import schema
+from . import edits
+from .axes import Axis
+from .features import Edit, Feature
+from .subject import Subject
+
+# In what a twin differs. "bits" is the same integers with or without a sign.
+TWIN = Feature[str]("twin", ("values", "indices", "mode", "shape", "attribute", "dtype", "bits"))
+_MOST_DTYPES, _MOST_SHAPES = 3, 4
+
+
+def twin_edits(subject: Subject, case: Case, dtypes: Sequence[str]) -> Iterator[tuple[str, Edit]]:
+    """Edits that change a case in one respect, each after that respect's name."""
+    yield "values", edits.recount(start=40)
+    for name in edits.integer_inputs(case):
+        # Each tends to keep an index in range: ~i mirrors it, and a lower start still fits.
+        tensor = case.inputs[name]
+        for other in (~tensor, tensor // 2, np.flip(tensor).copy()):
+            if not np.array_equal(other, tensor):
+                yield "indices", edits.set_input(name, other)
+    mode = subject.mode
+    for value in mode.values if mode else ():
+        if mode and value != case.attribute(mode.name):
+            yield "mode", edits.set_attribute(mode.name, value)
+    for name in schema(case.op).attributes:
+        if isinstance(value := case.attribute(name), int) and not (mode and name == mode.name):
+            yield "attribute", edits.set_attribute(name, value + 1)
+            yield "attribute", edits.set_attribute(name, value - 1)
+    others = [name for name in dtypes if name != case.dtype]
+    others.sort(key=lambda name: (DTYPES[name].itemsize != case.data.itemsize, name))
+    for dtype in others[:_MOST_DTYPES]:
+        yield "dtype", edits.recount(dtype)
+    other_sign = case.dtype.removeprefix("u") if case.dtype.startswith("u") else f"u{case.dtype}"
+    if family(case.dtype) == "integer" and other_sign in dtypes:
+        views = {name: case.inputs[name].view(other_sign) for name in edits.value_inputs(case)}
+        yield "bits", lambda now: now.with_inputs(**views)
+    axes = [axis for axis in subject.axes(case) if axis.extent and axis.length(case) > 1]
+    for axis in axes[:_MOST_SHAPES]:
+        yield "shape", lambda now, axis=axis: axis.keep(now, np.arange(axis.length(now) - 1))
+    for first, second in list(combinations(axes, 2))[:_MOST_SHAPES]:
+        if first.length(case) != second.length(case):
+            yield "shape", _exchange(first, second)
+
+
+def twin(subject: Subject, edit: Edit, case: Case) -> Case | None:
+    """The edited case, if it is one that ONNX permits."""
+    edited = edits.apply(edit, case)
+    return edited if edited and not subject.operator.forbidden(edited) else None
+
+
+def _exchange(first: Axis, second: Axis) -> Edit:
+    """Give two axes each other's length, which keeps a tensor's size and rank."""
+    return lambda case: second.resize(first.resize(case, second.length(case)), first.length(case))

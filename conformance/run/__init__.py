@@ -1,0 +1,1 @@
+"""The second stage: send a case to the executor, judge the answer and count it."""

@@ -1,0 +1,69 @@
+"""All that a cause or a known-failure rule can say of a case, in the words of reports."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from ...reference.case import Case
+from ...reference.schema import schema
+from ...reports.causes import NUMBER
+from ...reports.model import KINDS
+from ..generate import common, edits
+from ..generate.features import LENGTHS, Count, Feature, length_word
+from ..generate.subject import Subject
+
+REPEATABLE = ("yes", "sometimes", "after other cases")
+_SIZES = ("elements", "size", "last_axis", "abs(values)")
+_OF_INTEGERS = ("min", "max", "abs")
+
+
+def facts_of(subject: Subject, case: Case) -> dict[str, str]:
+    """The word for each feature of a valid case, and each number that comparisons can name."""
+    measured = subject.measure(case)
+    measured |= {flag: flag.measure(case) for flag in common.VALUE_FLAGS if flag.measure}
+    words = {feature.name: feature.word(value) for feature, value in measured.items()}
+    numbers = {feature.name: measured[feature] for feature in _counted(subject)}
+    sizes = (case.size, case.data.size, case.data.shape[-1], _largest(common.numbers(case)))
+    numbers |= dict(zip(_SIZES, sizes, strict=True))
+    for name in edits.integer_inputs(case):
+        if (given := case.inputs[name]).size:
+            low, high = int(given.min()), int(given.max())
+            for how, number in zip(_OF_INTEGERS, (low, high, max(-low, high)), strict=True):
+                numbers[f"{how}({name})"] = number
+    words |= {NUMBER + name: str(number) for name, number in numbers.items()}
+    return {"op": case.op, **words, "elements": length_word(case.size)}
+
+
+def vocabulary(subjects: Iterable[Subject]) -> Mapping[str, Sequence[str] | None]:
+    """Every fact of a failure, with its words; None where they are open."""
+    words: dict[str, dict[str, None]] = {}
+    numbers = list(_SIZES)
+    for subject in subjects:
+        words.setdefault("op", {})[subject.name] = None
+        every = (common.DEFAULTS, common.BLANK_INPUT, *common.VALUE_FLAGS)
+        for feature in (*subject.features, *subject.extents, subject.empty, *every):
+            words.setdefault(feature.name, {}).update(dict.fromkeys(feature.words()))
+        numbers += [feature.name for feature in _counted(subject)]
+        for formal in schema(subject.name).inputs.formals:
+            if not edits.holds_values(subject.name, formal.name):
+                numbers += [f"{how}({formal.name})" for how in _OF_INTEGERS]
+    open_ended = ("variant", "invalid", "law", "effect", "message", *(NUMBER + n for n in numbers))
+    return {
+        **{name: tuple(values) for name, values in words.items()},
+        "elements": LENGTHS,
+        "kind": KINDS,
+        "repeatable": REPEATABLE,
+        **dict.fromkeys(open_ended),
+    }
+
+
+def _counted(subject: Subject) -> list[Feature[int]]:
+    counts = [feature for feature in subject.features if isinstance(feature, Count)]
+    return [*subject.extents, *counts, common.OPSET]
+
+
+def _largest(tensors: Iterable[np.ndarray]) -> int:
+    """The largest size of a finite value, cut to a whole number."""
+    with np.errstate(invalid="ignore"):
+        finite = (x if x.dtype.kind in "iu" else x[np.isfinite(x)] for x in tensors)
+        return max((max(int(x.max()), -int(x.min())) for x in finite if x.size), default=0)

@@ -1,0 +1,135 @@
+"""The link to an executor: it sends trials, and remembers what ran since the executor started."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from time import monotonic
+
+from ...executors.runner import Runner
+from ...reference.case import Case
+from ...reference.oracle import OracleError
+from .outcome import Outcome, assess
+from .trial import Trial
+
+# A case gets the timeout once more for every so many input elements.
+_ELEMENTS_PER_TIMEOUT = 2**21
+_MOST_REMEMBERED_CASES, _MOST_REMEMBERED_ELEMENTS = 2048, 2**21
+# The executor has so many small cases to go on with while the next are drawn and the last judged.
+_QUEUED = 2
+# A larger case is judged before the next is built, so that only one is in memory.
+_LARGEST_QUEUED = 2**20
+_LEAST_PATIENCE = 0.25
+
+
+@dataclass(frozen=True)
+class Answer:
+    trial: Trial
+    outcomes: Sequence[Outcome]  # one for each kernel variant; none if the oracle failed
+    before: Sequence[Case] = ()  # for a bad one: what the executor had run by then
+    oracle_error: str = ""
+
+    @property
+    def worst(self) -> Outcome:
+        return max(self.outcomes, key=lambda each: (each.verdict.outcome == "failed", each.is_bad))
+
+
+class Link:
+    def __init__(self, runner: Runner, timeout: float) -> None:
+        self.runner, self._timeout = runner, timeout
+        self._sent: deque[Trial] = deque()
+        self._answered: deque[Answer] = deque()
+        self._history: deque[Case] = deque()
+        self._elements = 0
+        self._longest_wait = 0.0  # for a small case: a guide to what counts as a hang
+
+    def stream(self, trials: Iterable[Trial]) -> Iterator[Answer]:
+        """Answer trials in order. The consumer may use the link between two answers."""
+        try:
+            for trial in trials:
+                for _ in range(trial.repeats):
+                    self._submit(trial)
+                    yield from self._answers(_QUEUED if trial.case.size <= _LARGEST_QUEUED else 0)
+            yield from self._answers(0)
+        finally:  # after an error, these must not pass for the next stream's
+            if self._sent:
+                self.runner.restart()
+            self._sent.clear()
+            self._answered.clear()
+
+    def ask(self, trial: Trial, variant: str | None = None, *, impatient: bool = False) -> Answer:
+        """Answer one trial. Where it is expected to hang, `impatient` waits far less."""
+        self._set_aside()
+        self._submit(trial, variant, impatient)
+        if not trial.problem:
+            with suppress(OracleError):  # met again when the answer is judged
+                _ = trial.expectation  # while the executor is busy
+        _ = trial.bins
+        return self._receive()
+
+    def source(self, outcome: Outcome) -> str:
+        """The code that a kernel variant ran."""
+        trial, variant = outcome.trial, outcome.reply.variant
+        if not variant:
+            return ""
+        self._set_aside()
+        return self.runner.source(trial.model.SerializeToString(), trial.sent.feeds(), variant)
+
+    def restart(self, then: Sequence[Case] = ()) -> None:
+        """Start afresh, and run some cases only for the state that they leave."""
+        self._set_aside()
+        self.runner.restart()
+        self._forget()
+        for case in then:
+            self._submit(Trial(case))
+            self._sent.clear()
+            self.runner.receive()
+            self._remember(case)
+
+    def _answers(self, left: int) -> Iterator[Answer]:
+        while self._answered or len(self._sent) > left:
+            yield self._answered.popleft() if self._answered else self._receive()
+
+    def _set_aside(self) -> None:
+        """Collect what a stream has under way, to have the executor to ourselves."""
+        while self._sent:
+            self._answered.append(self._receive())
+
+    def _submit(self, trial: Trial, variant: str | None = None, impatient: bool = False) -> None:
+        timeout = self._timeout
+        if impatient:
+            timeout = min(timeout, max(_LEAST_PATIENCE, 5 * self._longest_wait))
+        timeout *= 1 + trial.sent.size // _ELEMENTS_PER_TIMEOUT
+        feed_sets = [dict(feeds) for feeds in trial.sent.feed_sets]
+        self.runner.submit(trial.model.SerializeToString(), feed_sets, variant, timeout)
+        self._sent.append(trial)
+
+    def _receive(self) -> Answer:
+        started = monotonic()
+        replies = self.runner.receive()
+        waited, trial = monotonic() - started, self._sent.popleft()
+        try:
+            outcomes = assess(trial, replies)
+            before = list(self._history) if any(each.is_bad for each in outcomes) else ()
+            answer = Answer(trial, outcomes, before)
+        except OracleError as error:
+            answer = Answer(trial, (), oracle_error=str(error))
+        if replies[-1].status in ("crash", "hang"):
+            self._forget()
+        elif trial.sent.size <= _MOST_REMEMBERED_ELEMENTS:
+            self._longest_wait = max(self._longest_wait, waited)
+            self._remember(trial.sent)
+        return answer
+
+    def _remember(self, case: Case) -> None:
+        self._history.append(case)
+        self._elements += case.size
+        while (
+            len(self._history) > _MOST_REMEMBERED_CASES
+            or self._elements > _MOST_REMEMBERED_ELEMENTS
+        ):
+            self._elements -= self._history.popleft().size
+
+    def _forget(self) -> None:
+        self._history.clear()
+        self._elements = 0

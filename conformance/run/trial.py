@@ -1,0 +1,106 @@
+"""A case on its way to an executor."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto
+
+from ...reference.case import Case
+from ...reference.contract import problem
+from ...reference.oracle import Expectation, OracleError, expect
+from ...reference.verdict import has_one_answer, judge
+from ..generate.features import Feature, Pins, Value
+from ..generate.plan import INVALID
+from ..generate.subject import Subject
+from ..operators import SUBJECTS
+from .facts import facts_of
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    case: Case  # valid, unless it was read from a file
+    # What it was drawn with. With `INVALID`, that corruption is applied before it is sent.
+    pins: Pins = field(default_factory=dict)
+    repeats: int = 1
+    # For a case from a file: where it is, the outputs stored there, and how it is invalid.
+    source: str = ""
+    stored: tuple[np.ndarray, ...] = ()
+    flaw: str = ""
+
+    @property
+    def op(self) -> str:
+        """The operator that it counts for: that of a graph's last node."""
+        return self.case.nodes[-1].op
+
+    @property
+    def subject(self) -> Subject:
+        return SUBJECTS[self.op]
+
+    @property
+    def invalid(self) -> str:
+        """The name of the way in which it is invalid, if it is."""
+        return self.flaw or str(self.pins.get(INVALID, ""))
+
+    @property
+    def is_editable(self) -> bool:
+        """Whether a valid case of one node stands behind it, to measure and to shrink."""
+        return self.case.is_single and not self.flaw
+
+    @cached_property
+    def sent(self) -> Case:
+        if INVALID in self.pins:
+            return self.subject.corruptions[self.invalid](self.case)
+        return self.case
+
+    @cached_property
+    def problem(self) -> str | None:
+        """Why the case as sent is invalid."""
+        return problem(self.sent) if self.invalid else None
+
+    @cached_property
+    def model(self) -> ModelProto:
+        return self.sent.model()
+
+    @cached_property
+    def expectation(self) -> Expectation:
+        """Raises `OracleError` where the oracle fails, or outputs from a file contradict it."""
+        expectation = expect(self.sent, self.model)
+        for maker, ours, theirs in zip(
+            expectation.makers, expectation.outputs, self.stored, strict=False
+        ):
+            if (verdict := judge(maker, ours, theirs)).outcome == "failed":
+                raise OracleError(
+                    f"the output in {self.source} is not the oracle's: {verdict.summary}"
+                )
+        if len(self.case.nodes) > 1:
+            self.case.evaluate(self._settled_outputs)
+        return expectation
+
+    def _settled_outputs(self, step: Case) -> tuple[np.ndarray, ...]:
+        """Nothing can be said of a node that reads an output with several right values."""
+        outputs, read = expect(step).outputs, {n for node in self.case.nodes for n in node.inputs}
+        for name, output in zip(step.outputs, outputs, strict=True):
+            if name in read and not has_one_answer(step, output):
+                raise OracleError(f"{name!r} has several right values, and another node reads it")
+        return outputs
+
+    @cached_property
+    def bins(self) -> dict[Feature[Any], Value]:
+        """The features that decide which coverage bins it counts in."""
+        if self.invalid:
+            return {INVALID: self.invalid}
+        if not self.is_editable:
+            return {}
+        return {**self.pins, **self.subject.measure(self.case)}
+
+    @cached_property
+    def facts(self) -> dict[str, str]:
+        """What a cause or a known-failure rule can say of it."""
+        facts = facts_of(self.subject, self.case) if self.is_editable else {"op": self.op}
+        return facts | {"invalid": self.invalid} if self.invalid else facts
+
+    def with_case(self, case: Case) -> "Trial":
+        """Another case, spoilt in the same way if this one is."""
+        return Trial(case, {INVALID: self.invalid} if INVALID in self.pins else {})
