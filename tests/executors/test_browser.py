@@ -8,7 +8,7 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import psutil
@@ -104,8 +104,9 @@ def test_a_script_that_cannot_go_on_is_lost(function, cause):
 def test_a_killed_page_is_lost():
     with closing(Chromium(SCRIPT)) as browser:
         for child in psutil.Process(browser.process.pid).children(recursive=True):
-            if "--type=renderer" in " ".join(child.cmdline()):
-                child.kill()
+            with suppress(psutil.NoSuchProcess):  # some of its helpers come and go
+                if "--type=renderer" in " ".join(child.cmdline()):
+                    child.kill()
         with pytest.raises(ConnectionError, match="crashed"):
             browser.call("echo")
 
