@@ -44,8 +44,8 @@ def test_a_misspelt_provider_is_refused():
 def test_the_suite_finds_the_zeros_of_jsep_at_rank_5(opconform, tmp_path):
     executor = ["--executor", "onnxruntime-web", "--executor-option", "provider=jsep"]
     filters = ["--op", "GatherElements", "--dtype", "float32", "--effort", "quick"]
-    report = opconform("run", *executor, *filters).report
-    finding = next(finding for finding in report.findings if "rank 5" in finding.depends)
+    report = opconform("run", *executor, *filters, "-k", "GatherElements-rank").report
+    finding = next(finding for finding in report.findings if "rank ≥ 5" in finding.depends)
     assert finding.kind == "wrong-values"
 
     (tmp_path / "opconform.py").write_text("raise ImportError('repro.py must stand alone')")
