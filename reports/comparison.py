@@ -81,7 +81,7 @@ class Comparison:
     @property
     def has_regression(self) -> bool:
         run, broke = self.reports[-1].run, self.sections.get("Broke", [])
-        return bool(self.losses) or any(run.is_failed_by(row.finding.severity) for row in broke)
+        return bool(self.losses) or any(run.is_failed_by(row.cells[-1].state) for row in broke)
 
     @property
     def headline(self) -> str:

@@ -324,7 +324,7 @@ class Run(BaseModel):
         fields = ("executor", "options", "python")
         return all(getattr(self, name) == getattr(other, name) for name in fields)
 
-    def is_failed_by(self, severity: Severity) -> bool:
+    def is_failed_by(self, severity: str) -> bool:
         return severity in ("failed", "internal") or (severity == "advisory" and self.pedantic)
 
 

@@ -168,15 +168,20 @@ def replay_command(finding: Finding, run: Run, report_dir: Path) -> str:
     folder = (report_dir / "failures" / finding.id).absolute()
     if folder.is_relative_to(Path.cwd()):
         folder = folder.relative_to(Path.cwd())
-    words = ["opconform", "replay", str(folder)]
     # A spec, an option or a Python can name a program, so `replay` takes none from a bundle.
-    if ":" in run.executor or run.options or run.python:
-        words += ["--executor", run.executor]
+    needs_naming = ":" in run.executor or run.options or run.python
+    words = executor_words(run) if needs_naming else []
+    return shlex.join(["opconform", "replay", str(folder), *words])
+
+
+def executor_words(run: Run) -> list[str]:
+    """The options that start a run's executor."""
+    words = ["--executor", run.executor]
     if run.python:
         words += ["--executor-python", run.python]
     for key, value in run.options.items():
         words += ["--executor-option", f"{key}={value}"]
-    return shlex.join(words)
+    return words
 
 
 def remarks(finding: Finding, gap: str = "; ") -> list[str]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from opconform.executors.reference import ReferenceExecutor
 from opconform.reports.comparison import Comparison
 from opconform.reports.model import CoverageTable, Tally
 
@@ -31,6 +32,18 @@ def test_the_witness_decides(build, outcome, section):
     reports = [build.report(build.finding()), build.report()]
     comparison = Comparison([Path("a"), Path("b")], reports, lambda *_: outcome)
     assert list(comparison.sections) == [section]
+
+
+@pytest.mark.parametrize(("outcome", "is_worse"), [("failed", True), ("advisory", False)])
+def test_an_advisory_whose_case_now_fails_is_a_regression(build, outcome, is_worse):
+    reports = [build.report(build.finding(severity="advisory")), build.report()]
+    comparison = Comparison([Path("a"), Path("b")], reports, lambda *_: outcome)
+    assert comparison.has_regression == is_worse
+
+
+def test_a_new_advisory_fails_only_under_pedantic(build, stored, command):
+    reports = stored("a"), stored("b", build.finding(severity="advisory"))
+    assert [command("compare", *reports, *flag)[0] for flag in ([], ["--pedantic"])] == [0, 1]
 
 
 def test_one_cause_under_two_ids_is_one_finding(build, stored, command):
@@ -86,3 +99,55 @@ def test_compare_puts_executors_side_by_side(build, stored, command):
     assert status == 0 and "1 of 2 executors conform" in text
     assert text.splitlines()[0].split() == ["acme", "1.2", "bee", "1.2"]
     assert "wrap not run failed" in words(text)
+
+
+ACME = """
+import numpy as np
+from opconform.executors.protocol import Unsupported
+open("started", "w").close()
+def run(model, feeds):
+    {}
+"""
+
+
+@pytest.fixture
+def upgraded(build, stored, tmp_path, monkeypatch):
+    """Two reports of acme.py, of which only the first has a finding."""
+    monkeypatch.chdir(tmp_path)
+    return stored("a", build.finding(), version=""), stored("b", version="")
+
+
+@pytest.mark.parametrize(
+    ("body", "row"),
+    [
+        ("return [np.int8([-128, 0])]", "Fixed: wrap failed passed"),
+        ("return [np.int8([-128, 5])]", "Still there: wrap failed failed"),
+        ("raise Unsupported('no int8')", "Declined: wrap failed unsupported"),
+    ],
+)
+def test_the_witness_runs_on_an_executor_that_is_named(upgraded, command, body, row):
+    Path("acme.py").write_text(ACME.format(body))
+    assert row in words(command("compare", *upgraded, "--executor", "acme.py:run")[1])
+
+
+def test_a_report_does_not_choose_what_runs(upgraded, command):
+    Path("acme.py").write_text(ACME.format("pass"))
+    text = command("compare", *upgraded)[1]
+    assert "wrap failed not run" in words(text) and "add: --executor acme.py:run" in text
+    with pytest.raises(ValueError, match=r"they are of --executor acme\.py:run$"):
+        command("compare", *upgraded, "--executor", "other.py:run")
+    # Nor does today's acme.py answer for the earlier report.
+    text = command("compare", *reversed(upgraded), "--executor", "acme.py:run")[1]
+    assert "Broke: wrap not run failed" in words(text) and "may have changed" in text
+    assert not Path("started").exists()
+
+
+def test_a_built_in_executor_answers_only_for_its_own_version(build, stored, command):
+    now = ReferenceExecutor().describe()
+    same = {"executor": "reference", "name": "reference", "device": now.device}
+    theirs = stored("a", build.finding(), build.finding("lost"))
+    (theirs / "failures/lost/model.onnx").unlink()
+    reports = theirs, stored("b", version="0.1", **same), stored("c", version=now.version, **same)
+    text = words(command("compare", *reports)[1])
+    assert "wrap failed not run passed" in text and "it is of version 0.1" in text
+    assert "lost failed not run not run" in text and "model.onnx: no such file" in text

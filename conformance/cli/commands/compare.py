@@ -3,22 +3,32 @@
 import argparse
 from pathlib import Path
 
+from ...options import add_executor_options
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("first", type=Path, metavar="A", help="a report; of two runs, the earlier")
     parser.add_argument("others", type=Path, metavar="B", nargs="+", help="more reports")
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page")
+    add_executor_options(parser.add_argument)
 
 
 def main(args: argparse.Namespace) -> int:
     from ....reports import files, pages, store
     from ....reports.comparison import Comparison
+    from ..witnesses import Witnesses
 
     paths = [args.first, *args.others]
-    comparison = Comparison(paths, [store.read_report(path) for path in paths])
+    reports = [store.read_report(path) for path in paths]
+    for report in reports:
+        report.run.pedantic |= args.pedantic
     if args.html:
         files.check_ours(args.html, store.MARKS["index.html"])
-        page = pages.comparison_page(comparison, args.html, list(map(store.report_folder, paths)))
-        files.write_atomically(args.html, page.encode())
-    print(comparison.text())
-    return int(comparison.has_regression)
+    with Witnesses(paths, reports, args) as witnesses:
+        comparison = Comparison(paths, reports, witnesses.run, witnesses.notes)
+        print(comparison.text())
+        if args.html:
+            folders = [store.report_folder(path) for path in paths]
+            page = pages.comparison_page(comparison, args.html, folders)
+            files.write_atomically(args.html, page.encode())
+        return int(comparison.has_regression)
