@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from . import causes, wording
-from .declines import newly_declined
+from .declines import newly_declined, newly_lacking
 from .model import SEVERITIES, Finding, Report
 from .terminal import aligned
 
@@ -71,12 +71,16 @@ class Comparison:
 
     @cached_property
     def losses(self) -> list[str]:
-        """A line for each operator of which the later run declines what the earlier computed."""
-        found = newly_declined(*self.reports) if self.is_before_and_after else ()
-        return [
+        """Lines that say what the later run declines though the earlier one computed it."""
+        if not self.is_before_and_after:
+            return []
+        lines = [
             f"{op} {table}: {wording.listed(keys, 6)}" if keys else f"{op}: cases in many bins"
-            for op, table, keys in found
+            for op, table, keys in newly_declined(*self.reports)
         ]
+        if lacking := newly_lacking(*self.reports):
+            lines.append(f"{wording.listed(lacking, 12)}, which it now declares that it lacks")
+        return lines
 
     @property
     def has_regression(self) -> bool:
@@ -142,4 +146,4 @@ def _counterpart(finding: Finding, report: Report) -> Finding | None:
 
 
 def _explains(finding: Finding, other: Finding) -> bool:
-    return bool(finding.cause) and causes.covers(finding.cause, other.features)
+    return any(cause and causes.covers(cause, other.features) for cause in finding.causes)

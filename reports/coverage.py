@@ -100,14 +100,19 @@ def declined_operators(report: Report) -> list[str]:
     ]
 
 
-def declined_dtypes(results: Iterable[OperatorResult]) -> list[str]:
-    """Those of which the executor declined every case of these operators."""
+def by_dtype(results: Iterable[OperatorResult]) -> dict[str, Tally]:
+    """The sum of each dtype's bins, in which a case counts once for each table that has it."""
     tallies: defaultdict[str, Tally] = defaultdict(Tally)
     for table in (table for result in results for table in result.tables):
         if "dtype" in table.axes:
             for key, tally in table.cells.items():
                 tallies[table.coordinates(key)[table.axes.index("dtype")]] += tally
-    return [dtype for dtype, tally in tallies.items() if tally.status == "unsupported"]
+    return dict(tallies)
+
+
+def declined_dtypes(results: Iterable[OperatorResult]) -> list[str]:
+    """Those of which the executor declined every case of these operators."""
+    return [dtype for dtype, tally in by_dtype(results).items() if tally.status == "unsupported"]
 
 
 def overview(operators: dict[str, OperatorResult]) -> list[list[str]]:

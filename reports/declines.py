@@ -1,10 +1,11 @@
 """The bins that a later run declines though an earlier one computed them."""
 
 import math
+import re
 from collections.abc import Iterator
 
-from .coverage import VARIANTS
-from .model import CoverageTable, Report, Tally
+from .coverage import VARIANTS, by_dtype
+from .model import CoverageTable, Report, Run, Tally
 
 # How rarely two runs of one runtime may differ so much by the luck of their draws.
 CHANCE = 1e-5
@@ -33,9 +34,33 @@ def newly_declined(before: Report, after: Report) -> Iterator[tuple[str, str, li
         yield from ([each for each in found if each[2]] or found)[:1]
 
 
+def newly_lacking(before: Report, after: Report) -> list[str]:
+    """What the later executor declares that it lacks, so that none of it was even drawn."""
+    dtypes = by_dtype(before.operators.values())
+    computed = {op for op, result in before.operators.items() if result.matched}
+    computed |= {dtype for dtype, tally in dtypes.items() if tally.passed}
+    lost = [name for name in after.run.lacking if name in computed]
+    newest = _newest_opset(after.run)
+    if before.run.selection == after.run.selection and newest < _newest_opset(before.run):
+        lost.append(f"opsets after {newest}")
+    return lost
+
+
+def _newest_opset(run: Run) -> float:
+    limits = (re.fullmatch(r"opsets after (\d{1,9})", each) for each in run.lacking)
+    return next((int(limit[1]) for limit in limits if limit), math.inf)
+
+
 def _plan(report: Report) -> tuple[object, ...]:
     run = report.run
-    return run.seed, run.effort, run.selection, run.shard, run.versions.get("opconform")
+    return (
+        run.seed,
+        run.effort,
+        run.selection,
+        run.shard,
+        run.lacking,
+        run.versions.get("opconform"),
+    )
 
 
 def _is_of_valid_cases(table: CoverageTable) -> bool:

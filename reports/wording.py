@@ -170,18 +170,18 @@ def replay_command(finding: Finding, run: Run, report_dir: Path) -> str:
         folder = folder.relative_to(Path.cwd())
     # A spec, an option or a Python can name a program, so `replay` takes none from a bundle.
     needs_naming = ":" in run.executor or run.options or run.python
-    words = executor_words(run) if needs_naming else []
-    return shlex.join(["opconform", "replay", str(folder), *words])
+    command = shlex.join(["opconform", "replay", str(folder)])
+    return f"{command} {executor_options(run)}" if needs_naming else command
 
 
-def executor_words(run: Run) -> list[str]:
+def executor_options(run: Run) -> str:
     """The options that start a run's executor."""
     words = ["--executor", run.executor]
     if run.python:
         words += ["--executor-python", run.python]
     for key, value in run.options.items():
         words += ["--executor-option", f"{key}={value}"]
-    return words
+    return printable(shlex.join(words))
 
 
 def remarks(finding: Finding, gap: str = "; ") -> list[str]:

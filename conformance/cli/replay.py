@@ -1,7 +1,6 @@
 """Run stored cases as they are, with no drawing and no shrinking."""
 
 import argparse
-import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -106,12 +105,7 @@ def _executor(item: Item, args: argparse.Namespace) -> _Executor:
     if run.executor in BUILT_IN and is_named:
         return _Executor(run.executor, options)
     # A spec or an option can name a program, and a bundle may come from anyone.
-    words = ["--executor", run.executor]
-    for pair in run.options.items():
-        words += ["--executor-option", "=".join(pair)]
-    if run.python:
-        words += ["--executor-python", run.python]
-    named = wording.printable(shlex.join(words))
+    named = wording.executor_options(run)
     raise ValueError(f"{item.name} does not get to choose what runs. If you trust it, add: {named}")
 
 

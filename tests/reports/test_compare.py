@@ -93,6 +93,21 @@ def test_thinly_spread_declines_count_unless_the_cases_are_invalid(build, axis, 
     assert Comparison([Path("a"), Path("b")], reports).has_regression == is_lost
 
 
+@pytest.mark.parametrize(
+    ("then", "now", "is_lost"),
+    [
+        ([], ["int8"], True),
+        ([], ["ScatterND"], True),
+        ([], ["opsets after 17"], True),
+        ([], ["string", "Trilu"], False),  # neither was computed
+        (["opsets after 9"], ["opsets after 17"], False),
+    ],
+)
+def test_declaring_a_lack_is_declining_too(build, then, now, is_lost):
+    reports = [build.report(lacking=then), build.report(lacking=now)]
+    assert Comparison([Path("a"), Path("b")], reports).has_regression == is_lost
+
+
 def test_compare_puts_executors_side_by_side(build, stored, command):
     reports = stored("a"), stored("b", build.finding(), executor="b", name="bee")
     status, text = command("compare", *reports)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ...options import add_executor_options
+from ...plugin.options import add_executor_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
