@@ -18,4 +18,4 @@ class ReferenceExecutor(Executor):
         return expect(case).outputs
 
     def describe(self) -> Description:
-        return Description("reference", f"onnx {onnx.__version__}", "CPU")
+        return Description("reference", f"onnx {onnx.__version__}", "CPU", graphs=True)

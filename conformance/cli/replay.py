@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +14,14 @@ from ...reports import wording
 from ...reports.bundle import find_bundles, read_bundle
 from ...reports.evidence import Evidence, view_of
 from ...reports.model import Run
+from ..generate.choices import Seeded
+from ..generate.common import DTYPE, FORM
+from ..generate.plan import EFFORTS, Plan
+from ..operators import SUBJECTS
 from ..plugin.options import USAGE_ERROR, pairs
 from ..run import stored
 from ..run.link import Answer, Link
-from ..run.outcome import Outcome
+from ..run.outcome import Outcome, forbidding
 from ..run.trial import Trial
 
 
@@ -37,7 +41,10 @@ class _Executor:
 def replay(args: argparse.Namespace) -> int:
     """Print a line for each item. Return 1 if one fails, or if none had anything to check."""
     unreadable: list[str] = []
-    items = [item for path in args.path for item in _items(path, unreadable)]
+    items: list[Item] = []
+    for path in args.path:
+        with _noting(unreadable):
+            items += _items(path, unreadable)
     executors = [_executor(item, args) for item in items]
     outcomes: Counter[str] = Counter()
     with ExitStack() as stack:
@@ -56,7 +63,7 @@ def replay(args: argparse.Namespace) -> int:
     for error in unreadable:
         print(f"opconform replay: {error}", file=sys.stderr)
     outcomes += Counter(unreadable=len(unreadable))
-    print(", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items()))
+    print(", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items()) or "no cases")
     if outcomes["failed"] or outcomes["in doubt"] or (args.pedantic and outcomes["advisory"]):
         return 1
     if unreadable:
@@ -85,16 +92,22 @@ def _items(path: Path, unreadable: list[str]) -> Iterator[Item]:
     if not folders:
         raise ValueError(f"{path}: no model.onnx here or below, and it is not a test.json")
     for folder in folders:
-        try:
+        with _noting(unreadable):
             bundle = read_bundle(folder)
             trials = stored.bundle_trials(bundle, str(folder))
-        except (ValueError, OSError) as error:
-            unreadable.append(str(error))
-            continue
-        if bundle.record:
-            yield Item(str(folder), trials, bundle.record.run)
-        else:
-            yield from (Item(str(folder), [trial]) for trial in trials)
+            if bundle.record:
+                yield Item(str(folder), trials, bundle.record.run)
+            else:
+                yield from (Item(str(folder), [trial]) for trial in trials)
+
+
+@contextmanager
+def _noting(unreadable: list[str]) -> Iterator[None]:
+    """What cannot be read does not stop the rest."""
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        unreadable.append(str(error))
 
 
 def _executor(item: Item, args: argparse.Namespace) -> _Executor:
@@ -118,10 +131,11 @@ def _replay(item: Item, link: Link) -> str:
     status, detail = worst.verdict.outcome, f"{runs} runs" if runs > 1 else ""
     if status == "unsupported":
         detail = worst.reply.message
-    elif status == "passed" and not item.run and not any(x.size for x in worst.reply.outputs):
-        # A bundle's fault is gone by either, but of other test data they show nothing.
-        status = "empty" if worst.reply.outputs else "refused"
-        detail = answer.trial.problem or ""
+    elif status == "passed" and not worst.reply.outputs:
+        op, reason = worst.trial.op, worst.trial.problem or forbidding(worst.trial)
+        detail = f"refused, as it may be: {reason}"
+        if not _runs_a_valid_case(link, op):
+            status, detail = "refused", f"which shows nothing, as it runs no valid {op} either"
     if worst.is_bad and worst.reply.variant:
         who += f", variant {worst.reply.variant}"
     line = f"{status} on {who}: {wording.one_line(item.name, 500)}"
@@ -129,6 +143,16 @@ def _replay(item: Item, link: Link) -> str:
     if worst.is_bad:
         _print_case(worst)
     return status
+
+
+def _runs_a_valid_case(link: Link, op: str) -> bool:
+    plan = Plan(SUBJECTS[op], EFFORTS["quick"])
+    for dtype in plan.dtypes:
+        pins = plan.commonplace({**plan.subject.permitted, DTYPE: dtype, FORM: "ones"})
+        answer = link.ask(Trial(plan.draw(Seeded(op), pins)))
+        if any(outcome.reply.outputs for outcome in answer.outcomes):
+            return True
+    return False
 
 
 def _print_case(outcome: Outcome) -> None:

@@ -34,8 +34,11 @@ def _undeclared_limits(report: Report) -> Iterator[str]:
         return {value: is_one_error(tally) for value, tally in sums.items() if tally.answered}
 
     # An operator's first table has its valid cases. Invalid ones pass by any error.
-    cells = {op: result.tables[0].cells.values() for op, result in report.operators.items()}
-    ops = [op for op, tallies in cells.items() if is_one_error(sum(tallies, Tally()))]
+    ops = [
+        op
+        for op, result in report.operators.items()
+        if result.tables and is_one_error(sum(result.tables[0].cells.values(), Tally()))
+    ]
     dtypes = [name for name, fails in failing("dtype").items() if fails]
     opsets = {int(opset): fails for opset, fails in failing("opset").items()}
     working = max((opset for opset, fails in opsets.items() if not fails), default=0)

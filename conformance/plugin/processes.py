@@ -101,6 +101,10 @@ class _Controller:
             report.outcome, report.when = "skipped", "crash"
             report.longrepr = (crashitem, 0, "its worker died, so it runs again")
 
+    def pytest_runtest_logstart(self) -> None:
+        if not self._finished:
+            self._reporter.begin()
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.user_properties and report.user_properties[-1][0] == _KEY:

@@ -1,5 +1,6 @@
 """The side of a run that reports: it gathers messages, from any number of testers."""
 
+from contextlib import suppress
 from time import monotonic
 
 import pytest
@@ -10,7 +11,7 @@ from ...reports.bundle import Bundle, read_bundle
 from ...reports.known import KnownFailures
 from ...reports.model import Report
 from ...reports.terminal import summary_text
-from ...reports.wording import printable
+from ...reports.wording import listed, printable
 from ..generate.plan import Plan
 from ..run.counts import planned
 from ..run.stored import bundle_trials
@@ -47,6 +48,10 @@ class Reporter:
             if bundle.record and bundle.record.run.has_executor_of(self._report.run):
                 self._own.add(folder.name)
         return found
+
+    def begin(self) -> None:
+        with suppress(ValueError):  # met again when the report is written
+            store.withdraw_report(self._settings.report)
 
     def take(self, message: Message) -> None:
         match message:
@@ -109,6 +114,8 @@ class Reporter:
         if self._executor is None:
             self._executor, self._report.run = executor, self._settings.run(executor)
             self._plans = self._settings.plans(executor.limits)
+            if absent := listed(self._settings.beyond_onnx(), 12):
+                self._notes[f"ONNX has no {absent} within --dtype and --max-opset"] = None
         elif (executor.version, executor.device) != (self._executor.version, self._executor.device):
             self._notes[f"another worker ran {executor.version} on {executor.device}"] = None
 

@@ -48,6 +48,11 @@ class Settings:
         }
         return {op: plan for op, plan in plans.items() if plan.dtypes}
 
+    def beyond_onnx(self) -> list[str]:
+        """The operators of which the filters alone leave no case."""
+        possible = self.plans(Limits())
+        return [op for op in self.ops if op not in possible]
+
     @property
     def picks_tests(self) -> bool:
         """Whether pytest's own options leave out tests."""

@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
 
-from ...executors.runner import Runner
+from ...executors.runner import Reply, Runner
 from ...reference.case import Case
 from ...reference.oracle import OracleError
+from .limits import outside_limits
 from .outcome import Outcome, assess
 from .trial import Trial
 
@@ -82,8 +83,7 @@ class Link:
         self._forget()
         for case in then:
             self._submit(Trial(case))
-            self._sent.clear()
-            self.runner.receive()
+            self._replies(self._sent.popleft())
             self._remember(case)
 
     def _answers(self, left: int) -> Iterator[Answer]:
@@ -96,17 +96,24 @@ class Link:
             self._answered.append(self._receive())
 
     def _submit(self, trial: Trial, variant: str | None = None, impatient: bool = False) -> None:
+        self._sent.append(trial)
+        if outside_limits(self.runner.description, trial.case):
+            return
         timeout = self._timeout
         if impatient:
             timeout = min(timeout, max(_LEAST_PATIENCE, 5 * self._longest_wait))
         timeout *= 1 + trial.sent.size // _ELEMENTS_PER_TIMEOUT
         feed_sets = [dict(feeds) for feeds in trial.sent.feed_sets]
         self.runner.submit(trial.model.SerializeToString(), feed_sets, variant, timeout)
-        self._sent.append(trial)
+
+    def _replies(self, trial: Trial) -> list[Reply]:
+        if reason := outside_limits(self.runner.description, trial.case):
+            return [Reply("unsupported", message=reason)]
+        return self.runner.receive()
 
     def _receive(self) -> Answer:
         started = monotonic()
-        replies = self.runner.receive()
+        replies = self._replies(self._sent[0])
         waited, trial = monotonic() - started, self._sent.popleft()
         try:
             outcomes = assess(trial, replies)

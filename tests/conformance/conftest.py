@@ -14,3 +14,17 @@ def run(opconform):
         return opconform("run", *options, *words, **keywords)
 
     return run
+
+
+@pytest.fixture
+def acme(opconform):
+    """A short run of Trilu on one of acme.py's runtimes, in one process unless told otherwise."""
+
+    def acme(name, *words, op="Trilu", dtype="float32", isolated=False, **keywords):
+        options = ["--executor", f"{FAULTS.with_name('acme.py')}:{name}", "--effort", "quick", "-q"]
+        options += [f"--{flag}={value}" for flag, value in (("op", op), ("dtype", dtype)) if value]
+        if not isolated:
+            options.append("--in-process")
+        return opconform("run", *options, *words, **keywords)
+
+    return acme

@@ -5,54 +5,61 @@ import dataclasses
 import numpy as np
 import pytest
 
-from opconform.conformance import recorder
-from opconform.conformance.examiner import Examiner
-from opconform.conformance.ledger import Ledger
-from opconform.conformance.operators import SUBJECTS
-from opconform.conformance.plan import EFFORTS, Plan
-from opconform.conformance.probe import Probe
-from opconform.conformance.sender import Sender
-from opconform.conformance.subject import Law
+from opconform.conformance.diagnose.findings import own_error
+from opconform.conformance.plugin import advice
+from opconform.conformance.run.link import Link
+from opconform.conformance.run.trial import Trial
 from opconform.executors.runner import open_runner
 from opconform.reference import oracle
 from opconform.reference.case import Case
 from opconform.reference.schema import schema
-from opconform.reports.known import KnownFailures
+from opconform.reports.model import OperatorResult, Report, Run
 
 CASE = Case.of("Trilu", 14, {"input": np.ones((2, 2), np.float32)})
 
 
 @pytest.fixture(scope="module")
-def examine():
+def error_of():
     with open_runner("reference", {}) as runner:
 
-        def examine(probe):
-            ledger = Ledger(Plan(SUBJECTS["Trilu"], EFFORTS["quick"]))
-            examiner = Examiner(Sender(runner, 20), KnownFailures())
-            examiner.take(probe, ledger)
-            examiner.finish(ledger)
-            (entry,) = ledger.entries.values()
-            assert (entry.finding.severity, ledger.result().total.answered) == ("internal", 0)
-            return entry.finding.summary
+        def error_of(trial):
+            answer = Link(runner, 20).ask(trial)
+            finding = own_error(trial, answer.oracle_error).finding
+            assert (finding.severity, answer.outcomes) == ("internal", ())
+            return finding.summary
 
-        yield examine
+        yield error_of
 
 
-def test_an_oracle_that_raises(examine, monkeypatch):
+def test_an_oracle_that_raises(error_of, monkeypatch):
     monkeypatch.setattr(oracle, "run_reference", lambda *_: 1 / 0)
-    assert "ZeroDivisionError" in examine(Probe(CASE))
+    assert "ZeroDivisionError" in error_of(Trial(CASE))
 
 
-def test_a_stored_output_that_differs_from_the_oracles(examine):
-    assert "mine.json" in examine(Probe(CASE, {"source": "mine.json"}, stored=CASE.data))
+def test_a_stored_output_that_differs_from_the_oracles(error_of):
+    assert "mine.json" in error_of(Trial(CASE, source="mine.json", stored=(CASE.data,)))
 
 
-def test_a_law_that_the_oracle_breaks(examine):
-    law = Law(lambda case, run: run(case).all())
-    assert "the oracle breaks" in examine(Probe(CASE, {"law": "nothing is zeroed"}, law=law))
+@pytest.mark.parametrize(
+    ("sabotage", "tests", "message"),
+    [
+        ("oracle.run_reference = lambda *_: 1 / 0", "every_bin or search", "ZeroDivisionError"),
+        ("oracle.run_reference = lambda case, _: [case.data + 1]", "law", "the oracle breaks"),
+    ],
+)
+def test_a_run_with_a_broken_oracle_neither_passes_nor_blames(
+    acme, tmp_path, monkeypatch, sabotage, tests, message
+):
+    (tmp_path / "sabotage.py").write_text(f"from opconform.reference import oracle\n{sabotage}")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    done = acme("right", "-psabotage", "-k", tests, "-x", isolated=True)
+    assert done.returncode == 1 and message in done.text, done.text
+    assert done.report.verdict in ("internal error", "incomplete")
 
 
 def test_a_newer_version_of_an_operator_is_noted(monkeypatch):
-    assert recorder._newer_version("Trilu") is None
-    monkeypatch.setattr(recorder, "schema", lambda op: dataclasses.replace(schema(op), version=31))
-    assert "Trilu-31" in recorder._newer_version("Trilu")
+    report = Report(run=Run(executor="acme"), operators={"Trilu": OperatorResult()})
+    assert list(advice.notes_on(report)) == []
+    monkeypatch.setattr(advice, "schema", lambda op: dataclasses.replace(schema(op), version=31))
+    (note,) = advice.notes_on(report)
+    assert "Trilu-31" in note

@@ -1,4 +1,4 @@
-"""Options, exit codes, interruption, and runs spread over workers and shards."""
+"""Options, exit codes, and runs spread over workers and shards."""
 
 import json
 import os
@@ -7,21 +7,26 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
+from opconform.reports.store import read_report
+
 ROOT = Path(__file__).parents[2]
+ACME = Path(__file__).with_name("acme.py")
 QUICK = ("--op", "Trilu", "--effort", "quick", "-q")
 
 
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (("--op", "ScaterND"), "did you mean ScatterND?"),
-        (("--dtype", "quaternion"), "known: float32"),
+        (("--op", "ScaterND"), "did you mean 'ScatterND'?"),
+        (("--dtype", "quaternion"), "one of float32"),
         (("--shard", "3/2"), "1 <= I <= N"),
         (("--executor-option", "adapter"), "is not KEY=VALUE"),
-        (("--time-budget", "5"), "goes with --effort deep"),
+        (("--time-budget", "soon"), "is not a number of seconds"),
+        (("--seed", "1"), "did you mean '--hypothesis-seed'?"),
         (("--known", "missing.toml"), "missing.toml"),
         (("--executor", "missing.py:run", *QUICK), "missing.py"),
         (("--executor", "missing.py:run", "-n", "2", *QUICK), "missing.py"),
@@ -42,26 +47,58 @@ def test_without_an_adapter_the_run_says_what_to_install(opconform, monkeypatch)
     assert done.text.count("mesa-vulkan-drivers") == 1
 
 
-def test_a_run_that_compares_nothing_does_not_pass(opconform):
-    done = opconform("run", "--dtype", "string", *QUICK)
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        (("--dtype", "string"), "it lacks them: string"),
+        (("--executor", "reference", "--max-opset", "13"), "ONNX has no Trilu"),
+    ],
+)
+def test_a_run_with_nothing_to_draw_does_not_pass(opconform, words, reason):
+    done = opconform("run", *words, *QUICK)
+    assert (done.returncode, done.report.verdict) == (1, "nothing compared"), done.text
+    assert done.text.count(reason) == 1, done.text
+
+
+def test_an_executor_that_declines_all_data_does_not_conform(acme):
+    done = acme("declines_data")
+    assert done.report.total.passed, "the empty and the invalid cases"
     assert (done.returncode, done.report.verdict) == (1, "nothing compared")
 
 
-def test_ctrl_c_leaves_an_incomplete_report(run):
-    done = run("interrupts", "Trilu", "--in-process")
-    assert done.returncode == 2
-    assert not done.report.run.complete
-    assert done.report.findings
+def test_collecting_starts_no_executor_and_writes_no_report(opconform, tmp_path):
+    done = opconform("run", "--executor", "missing.py:run", "--collect-only", *QUICK)
+    assert done.returncode == 0, done.text
+    assert "conformance/test_search.py::test_search_matches_reference[Trilu]" in done.stdout
+    assert not (tmp_path / "conformance-report").exists()
+
+
+def test_a_keyword_that_matches_nothing_leaves_the_last_report(acme):
+    assert acme("right", "-k", "node_tests", dtype="int64").returncode == 0
+    done = acme("right", "-k", "no_such_test")
+    assert (done.returncode, done.report.verdict) == (5, "conforms")
+
+
+def test_pytest_on_the_folder_is_the_same_suite(acme, tmp_path):
+    """Under xdist, whose workers' messages must stay out of junit.xml."""
+    options = [f"--executor={ACME}:copies", "--dtype=float32", "-k", "every_bin", *QUICK]
+    command = ["pytest", ROOT / "conformance", *options, "-n1", "--junitxml=junit.xml"]
+    done = subprocess.run([*command, "-pno:cacheprovider"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 1, done.stdout
+    report, junit = read_report(tmp_path / "conformance-report"), tmp_path / "junit.xml"
+    assert report.findings[0].id in ElementTree.parse(junit).find(".//failure").text
+    assert ElementTree.parse(junit).find(".//property") is None
+    ours = acme("copies", "-k", "every_bin", "--report", "ours", report="ours").report
+    assert ours.operators == report.operators
 
 
 def test_earlier_failures_run_first_and_go_only_in_a_whole_run(opconform, tmp_path):
     def run_with(body, *words):
         (tmp_path / "mine.py").write_text(
-            "from opconform.executors.protocol import Unsupported\n"
             "from opconform.executors.reference import ReferenceExecutor\n"
             "def run(model, feeds):\n"
-            "    if model.graph.name != 'Trilu': raise Unsupported('only Trilu')\n"
             f"    return {body}\n"
+            "run.limits = {'ops': ['Trilu'], 'dtypes': ['float32']}\n"
         )
         return opconform("run", "--executor", "mine.py:run", "--effort", "quick", "-vx", *words)
 
@@ -75,35 +112,25 @@ def test_earlier_failures_run_first_and_go_only_in_a_whole_run(opconform, tmp_pa
 
 
 def test_serial_parallel_and_sharded_runs_judge_the_same_cases(
-    run, opconform, tmp_path, monkeypatch
+    acme, opconform, tmp_path, monkeypatch
 ):
     def judged(name, *runs):
         monkeypatch.setenv("CASE_LOG", str(tmp_path / name))
         for words in runs:
-            assert run("logs", "Gather", "--hypothesis-seed=5", *words).returncode == 0
-        return sorted((tmp_path / name).read_text().split())
+            done = acme("logs", "--hypothesis-seed=5", *words, op="Gather", dtype="float32,int8")
+            assert done.returncode == 0, done.text
+        return sorted((tmp_path / name).read_text().splitlines())
 
     serial = judged("serial", ("--report", "whole"))
     assert judged("parallel", ("-n", "2")) == serial
-    assert (
-        judged("shards", *(("--shard", f"{n}/2", "--report", f"part{n}") for n in (1, 2))) == serial
-    )
+    shards = [("--shard", f"{n}/2", "--report", f"part{n}") for n in (1, 2)]
+    assert judged("shards", *shards) == serial
     merged = opconform("merge", "part1", "part2", "--report", "both", report="both")
     assert merged.returncode == 0, merged.text
-    whole = json.loads((tmp_path / "whole/report.json").read_text())
-    assert (
-        json.loads((tmp_path / "both/report.json").read_text())["operators"] == whole["operators"]
-    )
+    assert merged.report.operators == read_report(tmp_path / "whole").operators
 
 
-def test_a_worker_that_dies_loses_no_finding(run, tmp_path):
-    done = run("kills_its_worker", "Trilu", "-n", "1", "--in-process")
-    assert (tmp_path / "killed").exists()
-    assert done.report.run.complete, done.text
-    assert done.report.findings
-
-
-def test_a_socket_worker_in_another_folder_sends_its_bundles_back(run, tmp_path_factory, tmp_path):
+def test_a_socket_worker_in_another_folder_sends_its_bundles_back(acme, tmp_path_factory, tmp_path):
     elsewhere = tmp_path_factory.mktemp("elsewhere")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         serve = (
@@ -117,7 +144,7 @@ def test_a_socket_worker_in_another_folder_sends_its_bundles_back(run, tmp_path_
         )
         try:
             address = f"socket=127.0.0.1:{listener.getsockname()[1]}"
-            done = run("ignores_k", "Trilu", "--dist", "load", "--tx", address)
+            done = acme("copies", "--dist", "load", "--tx", address, isolated=True)
         finally:
             server.kill()
             server.wait()
@@ -153,15 +180,6 @@ def test_an_exported_corpus_is_frozen_and_replays(opconform, tmp_path):
     done = opconform("replay", "first", "--executor", other_order)
     assert done.stdout.splitlines()[-1] == f"{len(index['cases']):,} passed"
     assert "is not empty" in opconform("export", "first").stderr
-
-
-def test_replay_takes_a_test_json_and_runs_no_program_that_a_bundle_names(run, opconform):
-    test_json = ROOT / "kernels/packages/ai.onnx.Trilu/test.json"
-    assert opconform("replay", test_json).returncode == 0
-    run("ignores_k", "Trilu", "-x")
-    refused = opconform("replay", "conformance-report")
-    assert refused.returncode == 4
-    assert "--executor" in refused.stderr
 
 
 @pytest.mark.parametrize("name", ["reversed_order", "random_order", "updates_first", "wider"])

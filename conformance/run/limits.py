@@ -1,0 +1,22 @@
+"""What an executor has declared that it does not take."""
+
+from ...executors.protocol import Description
+from ...reference.case import Case
+from ...reference.dtypes import dtype_name
+
+
+def outside_limits(executor: Description, case: Case) -> str:
+    """Say which declaration a case goes against, or return ""."""
+    limits = executor.limits
+    if len(case.nodes) > 1 and not executor.graphs:
+        return "it does not declare that it takes models of several nodes"
+    if limits.max_opset and case.opset > limits.max_opset:
+        return f"it declares no opset after {limits.max_opset}"
+    for node in case.nodes:
+        if limits.ops is not None and node.op not in limits.ops:
+            return f"it declares that it lacks {node.op}"
+        if limits.dtypes is not None and (data := case.tensors.get(node.inputs[0])) is not None:
+            dtype = dtype_name(data.dtype)
+            if dtype not in limits.dtypes:
+                return f"it declares that it lacks {dtype}"
+    return ""
