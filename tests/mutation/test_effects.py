@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from opconform.conformance.values import STYLES, fill
+from opconform.conformance.generate.values import STYLES, fill
 from opconform.reference.case import Case
 from opconform.reference.dtypes import DTYPES
 from opconform.reference.effects import EFFECTS, effects

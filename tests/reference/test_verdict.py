@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opconform.conformance.values import fill, specials
+from opconform.conformance.generate.values import fill, specials
 from opconform.reference import reductions
 from opconform.reference.case import Case
 from opconform.reference.dtypes import DTYPES, FLOATS, family
