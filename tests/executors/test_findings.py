@@ -39,6 +39,13 @@ def test_a_mishandled_negative_index_is_found_and_shrunk(tmp_path):
     assert "The fault is there" in repro.stdout + repro.stderr
 
 
+def test_opencv_is_found_to_leave_the_last_rows_of_a_tall_trilu(tmp_path):
+    report = run_suite(tmp_path, "opencv", "--op", "Trilu", "--dtype", "int8", "--effort", "quick")
+    folders = [bundle_folder(tmp_path / "conformance-report", f.id) for f in report.findings]
+    wrong = [read_bundle(folder).cases[-1] for folder in folders if (folder / "judged.pb").exists()]
+    assert any(case.data.shape[-2] > case.data.shape[-1] for case in wrong)
+
+
 def test_the_ten_line_executor_of_the_docs_conforms(tmp_path):
     page = (Path(__file__).parents[2] / "docs/executors.md").read_text(encoding="utf-8")
     (source,) = re.findall(r'title="mine.py"\n(.*?)```', page, re.DOTALL)
