@@ -25,8 +25,8 @@ def run_suite(folder, executor, *options):
 
 
 def test_a_mishandled_negative_index_is_found_and_shrunk(tmp_path):
-    filters = ["--op", "ScatterND", "--dtype", "float32", "-k", "ScatterND-float32"]
-    report = run_suite(tmp_path, "tract", "--effort", "quick", *filters)
+    filters = ["--op", "ScatterND", "--dtype", "float32", "-k", "ScatterND-float32-add"]
+    report = run_suite(tmp_path, "tract", "--hypothesis-seed", "1", *filters)
     crashes = [finding for finding in report.findings if finding.kind == "crash"]
     finding = next(crash for crash in crashes if "negative index" in crash.depends)
     assert "panicked" in finding.stderr
@@ -40,7 +40,8 @@ def test_a_mishandled_negative_index_is_found_and_shrunk(tmp_path):
 
 
 def test_opencv_is_found_to_leave_the_last_rows_of_a_tall_trilu(tmp_path):
-    report = run_suite(tmp_path, "opencv", "--op", "Trilu", "--dtype", "int8", "--effort", "quick")
+    filters = ["--op", "Trilu", "--dtype", "int8", "-k", "Trilu-int8"]
+    report = run_suite(tmp_path, "opencv", "--hypothesis-seed", "1", *filters)
     folders = [bundle_folder(tmp_path / "conformance-report", f.id) for f in report.findings]
     wrong = [read_bundle(folder).cases[-1] for folder in folders if (folder / "judged.pb").exists()]
     assert any(case.data.shape[-2] > case.data.shape[-1] for case in wrong)

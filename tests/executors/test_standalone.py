@@ -63,7 +63,7 @@ def test_repro_needs_neither_opconform_nor_the_file(write, tmp_path, bare_python
         write(FAULTY, name),
     ]
     command += ["--executor-option", "by=77", "--op", "Trilu", "--dtype", "float32"]
-    subprocess.run([*command, "--effort", "quick", "-x"], cwd=tmp_path, capture_output=True)
+    subprocess.run([*command, "-k", "Trilu-float32", "-x"], cwd=tmp_path, capture_output=True)
     (tmp_path / "mine.py").unlink()
     repro = next(
         path for path in tmp_path.rglob("repro.py") if (path.parent / "judged.pb").exists()
