@@ -32,9 +32,9 @@ MOST_HANGS = 8
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C during an investigation. It carries what was known by then."""
 
-    def __init__(self, finding: OpenFinding) -> None:
+    def __init__(self, found: Reproduction) -> None:
         super().__init__()
-        self.finding = finding
+        self.finding = write_up(found, unexplained(found, "the run was interrupted"), None, "")
 
 
 class Findings:
@@ -111,8 +111,7 @@ class Findings:
         try:
             yield
         except KeyboardInterrupt:
-            why = unexplained(found, "the run was interrupted")
-            raise Interrupted(write_up(found, why, None, "")) from None
+            raise Interrupted(found) from None
         finally:
             self._spent[found.first.trial.op] += monotonic() - started
 

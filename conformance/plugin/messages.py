@@ -28,6 +28,7 @@ class Results:
 @dataclass(frozen=True)
 class Progress:
     cost: float  # of a test that is over
+    is_out_of_time: bool  # whether the time budget ended it
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,9 @@ class ProgressLine:
         plugins = self._config.pluginmanager
         terminal, capture = map(plugins.get_plugin, ("terminalreporter", "capturemanager"))
         if terminal and capture:
-            with capture.global_and_fixture_disabled():  # as `capsys.disabled()` does
+            # What `capsys.disabled()` does, which only a test can call. This is the one use of
+            # pytest's internals, and the reason for its upper bound in pyproject.toml.
+            with capture.global_and_fixture_disabled():
                 terminal.write_line(f"\n{text}")
         elif terminal:
             terminal.write_line(f"\n{text}")

@@ -16,7 +16,7 @@ from ..generate.plan import Plan
 from ..run.counts import planned
 from ..run.stored import bundle_trials
 from .advice import notes_on
-from .messages import Crashed, CutShort, Gone, Message, Results, Started, Stopped
+from .messages import Crashed, CutShort, Gone, Message, Progress, Results, Started, Stopped
 from .settings import Settings
 
 
@@ -33,7 +33,7 @@ class Reporter:
         self._gone: set[str] = set()
         self._own: set[str] = set()  # earlier failures of this very executor
         self._stopped = self._traceback = self._unwritten = ""
-        self._is_cut_short = self._is_finished = False
+        self._is_cut_short = self._is_out_of_time = self._is_finished = False
 
     def earlier_failures(self) -> dict[str, dict[str, Bundle]]:
         found: dict[str, dict[str, Bundle]] = {}
@@ -63,6 +63,8 @@ class Reporter:
                 self._gone.add(name)
             case CutShort(reason):
                 self._notes[reason], self._is_cut_short = None, True
+            case Progress(is_out_of_time=True):
+                self._is_out_of_time = True
             case Stopped(reason):
                 self._stopped = reason
             case Crashed(traceback):
@@ -72,6 +74,7 @@ class Reporter:
         """Write the report, and return the exit code that it calls for."""
         settings, report, run = self._settings, self._report, self._report.run
         self._is_finished = True
+        self._note_the_budget()
         has_failed = self._stopped or self._traceback or self._is_cut_short
         run.complete = complete and self._executor is not None and not has_failed
         run.stopped, run.seconds = self._stopped, round(monotonic() - self._started, 2)
@@ -80,8 +83,6 @@ class Reporter:
                 self._plan(op)
         operators = report.operators
         report.operators = {op: operators[op] for op in settings.ops if op in operators}
-        if monotonic() > settings.deadline:
-            self._notes["the time budget ran out, so some cases were not drawn"] = None
         run.notes = [*self._notes, *notes_on(report)]
         is_whole = run.complete and not self.picks_tests and not settings.option.time_budget
         if is_whole:
@@ -109,6 +110,18 @@ class Reporter:
             parts.append(f"error in opconform itself:\n{self._traceback}")
         parts += [f"ERROR: {printable(each)}" for each in (self._stopped, self._unwritten) if each]
         return "\n\n".join(parts)
+
+    def _note_the_budget(self) -> None:
+        if not self._settings.option.time_budget or self._stopped:
+            return
+        results = self._report.operators
+        untouched = [op for op in self._plans if op not in results or not results[op].total.counts]
+        if untouched and not self.picks_tests and not self._settings.option.shard:
+            self.take(
+                CutShort(f"the time budget ran out before any case of {listed(untouched, 8)}")
+            )
+        elif self._is_out_of_time:
+            self._notes["the time budget ran out, so some cases were not drawn"] = None
 
     def _meet(self, executor: Description) -> None:
         if self._executor is None:

@@ -5,14 +5,16 @@ the examples that it has left, and failures with a known cause no longer stop it
 """
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
+import pytest
 from hypothesis import HealthCheck, Phase, event, given, seed, settings
 from hypothesis import strategies as st
 from onnx import numpy_helper
 
+from ..diagnose.group import Interrupted
 from ..diagnose.reproduce import Reproduction
 from ..generate.plan import weighted
 from ..run.link import Answer
@@ -21,12 +23,18 @@ from ..run.trial import Trial
 from .suite import Suite
 
 T = TypeVar("T")
-# Under a time budget, Hypothesis gets so many examples at a time, since it cannot be stopped.
-_EXAMPLES_ON_A_BUDGET = 100
+# A profile that leaves `max_examples` at this leaves the number to the effort.
+_HYPOTHESIS_DEFAULT = 100
+# Hypothesis remembers every example of a round.
+_MOST_EXAMPLES_A_ROUND = 10_000
 
 
 class NewFault(AssertionError):
     """A failure that no finding explains yet, for Hypothesis to shrink."""
+
+
+class _Leave(KeyboardInterrupt):
+    """Ends a round at once. Hypothesis would take any other exception for a failure to shrink."""
 
 
 class Search:
@@ -49,43 +57,69 @@ class Search:
     def check(self, *trials: Trial) -> None:
         """Run trials in a row, and raise `NewFault` if one shows a new fault."""
         __tracebackhide__ = True
-        self._left -= 0 if self._first else 1
+        if not self._first:
+            if not self._suite.has_time:
+                raise _Leave
+            self._left -= 1
         for trial in trials:
-            if outcome := self._smaller(trial, self._first[1]) if self._first else self._new(trial):
+            try:
+                outcome = self._smaller(trial, self._first[1]) if self._first else self._new(trial)
+            except Exception as error:
+                raise _Leave from error
+            if outcome:
                 raise NewFault(outcome.verdict.summary)
 
-    def drive(self, test: Callable[..., None], name: str, arguments: dict[str, Any]) -> None:
+    def drive(self, item: pytest.Function) -> None:
         """Run the body of a `@given(data=st.data())` test until its examples are used up."""
         __tracebackhide__ = True
-        suite, option = self._suite, self._suite.shared.settings.option
-        chosen = settings()  # the profile that is in force
-        if chosen.max_examples != settings.get_profile("default").max_examples:
-            self._left = chosen.max_examples
-        phases = [phase for phase in chosen.phases if phase is not Phase.explain]
-        while self._left > 0 and suite.has_time:
-            examples = min(self._left, _EXAMPLES_ON_A_BUDGET) if option.time_budget else self._left
-            own = settings(
-                max_examples=examples,
-                phases=phases,
-                database=chosen.database,
-                derandomize=False,
-                report_multiple_bugs=False,
-                deadline=None,  # --case-timeout is the limit
-                suppress_health_check=[HealthCheck.too_slow],
-            )
-            number = zlib.crc32(f"{suite.shared.settings.seed} {name} {self._left}".encode())
-            # `seed` switches the database off, so `settings` comes after it.
-            run = own(seed(number)(given(data=st.data())(test.hypothesis.inner_test)))  # pyright: ignore
+        profile = settings()
+        if profile.max_examples != _HYPOTHESIS_DEFAULT:
+            self._left = profile.max_examples
+        phases = [phase for phase in profile.phases if phase is not Phase.explain]
+        statistics = _Statistics(item)
+        while self._left > 0 and self._suite.has_time and {Phase.reuse, Phase.generate} & {*phases}:
+            examples = min(self._left, _MOST_EXAMPLES_A_ROUND)
             goal = self._left - examples
-            with suppress(NewFault):
-                run(**arguments)
+            self._round(item, examples, phases)
+            statistics.keep()
             if self._first:
                 self._file(*self._first)
-            else:
+            else:  # Hypothesis may have run out of new examples
                 self._left = min(self._left, goal)
             # Replayed now, a saved example would pass, and Hypothesis would forget it.
             phases = [phase for phase in phases if phase is not Phase.reuse]
-        suite.conclude()
+        self._suite.conclude()
+
+    def _round(self, item: pytest.Function, examples: int, phases: Sequence[Phase]) -> None:
+        __tracebackhide__ = True
+        body = item.function.hypothesis.inner_test
+
+        def test(data: st.DataObject) -> None:
+            body(search=self, op=self.op, data=data)
+
+        # By its name, each operator has its own examples in the database.
+        test.__name__ = f"{item.originalname}_{self.op}"
+        own = settings(
+            max_examples=examples,
+            phases=phases,
+            database=settings().database,
+            derandomize=False,
+            report_multiple_bugs=False,
+            deadline=None,  # --case-timeout is the limit
+            suppress_health_check=list(HealthCheck),  # the executor's user could not mend any
+        )
+        number = zlib.crc32(f"{self._suite.shared.settings.seed} {item.name} {self._left}".encode())
+        try:
+            with suppress(NewFault):
+                # `seed` switches the database off, so `settings` comes after it.
+                own(seed(number)(given(data=st.data())(test)))()
+        except _Leave as leave:
+            if leave.__cause__:
+                raise leave.__cause__ from None
+        except KeyboardInterrupt:
+            if self._first:
+                raise Interrupted(self._first[1]) from None
+            raise
 
     def _new(self, trial: Trial) -> Outcome | None:
         """Run a trial and count it, unless it shows a new fault that Hypothesis can shrink."""
@@ -118,6 +152,22 @@ class Search:
     def _file(self, answer: Answer, found: Reproduction) -> None:
         self._first, self._tried = None, {}
         self._suite.record(answer, self._suite.shared.findings.finish(found))
+
+
+class _Statistics:
+    """Hypothesis's plug-in shows only a test's last round, which would hide those with a fault.
+
+    It has no public way to show more. This is the reason for its upper bound in pyproject.toml.
+    """
+
+    def __init__(self, item: pytest.Item) -> None:
+        self._attributes, self._shown = vars(item), ""
+
+    def keep(self) -> None:
+        latest = self._attributes.get("hypothesis_statistics", "")
+        if latest != self._shown:
+            self._shown = f"{self._shown}\n\n{latest}".strip()
+            self._attributes["hypothesis_statistics"] = self._shown
 
 
 def _key(trial: Trial) -> bytes:

@@ -83,6 +83,7 @@ class Tester:
         if self._has_stopped:
             pytest.skip("the run cannot go on")
         if monotonic() > deadline:
+            self._tell(Progress(part.cost, is_out_of_time=True))
             pytest.skip("the time budget is spent")
         if deadline < inf:
             workers = getattr(request.config, "workerinput", {}).get("workercount", 1)
@@ -92,7 +93,7 @@ class Tester:
         suite = self._suite = Suite(self._shared, self._plans[part.op], deadline)
         yield suite
         suite.tell_results()
-        self._tell(Progress(part.cost))
+        self._tell(Progress(part.cost, not suite.has_time))
 
     @pytest.fixture
     def search(self, request: pytest.FixtureRequest, suite: Suite) -> Search:
@@ -155,8 +156,7 @@ class Tester:
         __tracebackhide__ = True
         if not isinstance(search := pyfuncitem.funcargs.get("search"), Search):
             return None
-        arguments = {"search": search, "op": search.op}
-        search.drive(pyfuncitem.function, pyfuncitem.name, arguments)
+        search.drive(pyfuncitem)
         return True
 
     @pytest.hookimpl(wrapper=True)

@@ -75,3 +75,51 @@ def dies(model, feeds):
     if next(_calls) == 6 and is_first_time("killed"):
         os._exit(1)
     return copies(model, feeds)
+
+
+def has_two_faults(model, feeds):
+    """Wrong on rank 3 and over, and raises on a single lower triangle."""
+    case, (output,) = Case.from_model(model, feeds), right(model, feeds)
+    if case.data.ndim == 2 and case.attribute("upper") == 0:
+        raise RuntimeError("no kernel")
+    return [output + 1 if case.data.ndim > 2 else output]
+
+
+def logs_and_copies(model, feeds):
+    logs(model, feeds)
+    return copies(model, feeds)
+
+
+def limited(model, feeds):
+    return logs(model, feeds)
+
+
+limited.limits = {"ops": ["ScatterND"], "dtypes": ["int32"], "max_opset": 16}
+
+
+def old(model, feeds):
+    """Declares none of its limits."""
+    case = Case.from_model(model, feeds)
+    if case.op == "Trilu" or case.dtype == "int8" or case.opset > 16:
+        raise RuntimeError("no such kernel")
+    return right(model, feeds)
+
+
+def slow(model, feeds):
+    time.sleep(0.1)
+    return logs(model, feeds)
+
+
+def takes_graphs(model, feeds):
+    return right(model, feeds)
+
+
+def spoils_graphs(model, feeds):
+    """Wrong in the last output of a graph, and only when a feed holds a 7."""
+    outputs = right(model, feeds)
+    if len(model.graph.node) > 1 and any((tensor == 7).any() for tensor in feeds.values()):
+        outputs[-1] = outputs[-1] + 1
+    return outputs
+
+
+takes_graphs.graphs = spoils_graphs.graphs = True

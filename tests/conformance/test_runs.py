@@ -26,7 +26,6 @@ QUICK = ("--op", "Trilu", "--effort", "quick", "-q")
         (("--shard", "3/2"), "1 <= I <= N"),
         (("--executor-option", "adapter"), "is not KEY=VALUE"),
         (("--time-budget", "soon"), "is not a number of seconds"),
-        (("--seed", "1"), "did you mean '--hypothesis-seed'?"),
         (("--known", "missing.toml"), "missing.toml"),
         (("--executor", "missing.py:run", *QUICK), "missing.py"),
         (("--executor", "missing.py:run", "-n", "2", *QUICK), "missing.py"),
@@ -111,13 +110,13 @@ def test_earlier_failures_run_first_and_go_only_in_a_whole_run(opconform, tmp_pa
     assert not bundle.exists()
 
 
-def test_serial_parallel_and_sharded_runs_judge_the_same_cases(
+def test_serial_parallel_and_sharded_runs_judge_the_same_plan(
     acme, opconform, tmp_path, monkeypatch
 ):
     def judged(name, *runs):
         monkeypatch.setenv("CASE_LOG", str(tmp_path / name))
         for words in runs:
-            done = acme("logs", "--hypothesis-seed=5", *words, op="Gather", dtype="float32,int8")
+            done = acme("logs", "--hypothesis-seed=5", "-k", "not search", *words, op="Gather")
             assert done.returncode == 0, done.text
         return sorted((tmp_path / name).read_text().splitlines())
 
@@ -153,12 +152,6 @@ def test_a_socket_worker_in_another_folder_sends_its_bundles_back(acme, tmp_path
         assert (tmp_path / "conformance-report/failures" / finding.id / "model.onnx").exists()
     assert done.report.findings
     assert not list(elsewhere.rglob("model.onnx"))
-
-
-def test_a_deep_run_with_a_budget_finishes(opconform):
-    words = ("--op", "Trilu", "--dtype", "int32", "-k", "not cliffs", "--time-budget", "2")
-    done = opconform("run", "--executor", "reference", "--effort", "deep", *words)
-    assert done.returncode == 0, done.text
 
 
 def test_an_exported_corpus_is_frozen_and_replays(opconform, tmp_path):

@@ -6,8 +6,8 @@ import pytest
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (("--excutor", "mine.py:run"), "unknown option --excutor; did you mean --executor?"),
-        (("--seed=3",), "unknown option --seed; did you mean --hypothesis-seed?"),
+        (("--excutor", "mine.py:run"), "unknown option '--excutor'; did you mean '--executor'?"),
+        (("--seed=3",), "unknown option '--seed'; did you mean '--hypothesis-seed'?"),
         (("--op", "Trilu", "Gather"), "'Gather' needs an option before it"),
     ],
 )
