@@ -27,6 +27,11 @@ T = TypeVar("T")
 _HYPOTHESIS_DEFAULT = 100
 # Hypothesis remembers every example of a round.
 _MOST_EXAMPLES_A_ROUND = 10_000
+_NOT_THE_USERS_TO_MEND = (
+    HealthCheck.too_slow,
+    HealthCheck.filter_too_much,
+    HealthCheck.data_too_large,
+)
 
 
 class NewFault(AssertionError):
@@ -106,7 +111,7 @@ class Search:
             derandomize=False,
             report_multiple_bugs=False,
             deadline=None,  # --case-timeout is the limit
-            suppress_health_check=list(HealthCheck),  # the executor's user could not mend any
+            suppress_health_check=_NOT_THE_USERS_TO_MEND,
         )
         number = zlib.crc32(f"{self._suite.shared.settings.seed} {item.name} {self._left}".encode())
         try:
