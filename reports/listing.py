@@ -52,8 +52,9 @@ def _entry(fault: Fault) -> Entry:
     lead = fault.lead
     title, harm = title_of(lead), _HARMS[fault.harm]
     if fault.harm is Harm.CRASH_WHILE_REFUSING:
-        what = "an invalid case" if lead.is_on_invalid_case else "a type that it otherwise declines"
-        title = f"{lead.kind} while refusing {what}: {title}"
+        refusing = "while refusing a type that it otherwise declines"
+        when = "on an invalid case" if lead.is_on_invalid_case else refusing
+        title = f"{lead.kind.capitalize()} {when}: {title}"
     if lead.kind == "hang":
         harm = harm.replace("crash", "hang")
     is_shared = len({finding.depends for finding in fault.findings}) == 1

@@ -94,10 +94,18 @@ def _symptom(finding: Finding, harm: Harm) -> _Symptom:
         last_words = gist(finding.stderr.strip().partition("\n")[0], finding.op)
         return symptom(f"{message}\n{last_words}", suffices=False)
     if finding.effect:
-        return symptom(finding.effect, suffices=False)
+        return symptom(finding.effect, suffices=_is_own_cause(finding.effect))
     # With no effect to go by, only the very same conditions make one fault.
     conditions = _conditions(finding)
     return symptom(repr(sorted(conditions.items())) if conditions else finding.id, suffices=True)
+
+
+def _is_own_cause(effect: str) -> bool:
+    """A loss of precision is one cause, under whichever conditions each operator showed it."""
+    from ..reference import precision  # which is slow, as it imports NumPy
+
+    narrowed = (precision.NARROWED_TO_16, precision.NARROWED_TO_32, precision.NARROWED_TO_53)
+    return effect in (*narrowed, precision.FLUSHED, precision.ROUNDED, precision.SATURATED)
 
 
 def _conditions(finding: Finding) -> dict[str, list[str]]:

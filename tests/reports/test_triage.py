@@ -32,11 +32,17 @@ def groups(report):
     ],
 )
 def test_one_effect_is_one_fault_where_the_causes_agree(build, first, second, is_one):
-    a = build.finding("a", op="Gather", effect="narrowed", cause={"op": ["Gather"], **first})
-    b = build.finding("b", op="Trilu", effect="narrowed", cause={"op": ["Trilu"], **second})
+    a = build.finding("a", op="Gather", effect="zeroed", cause={"op": ["Gather"], **first})
+    b = build.finding("b", op="Trilu", effect="zeroed", cause={"op": ["Trilu"], **second})
     assert len(groups(build.report(a, b))) == (1 if is_one else 2)
-    for change in ({"effect": "flushed"}, {"effect": ""}, {"severity": "advisory"}):
+    for change in ({"effect": "misplaced"}, {"effect": ""}, {"severity": "advisory"}):
         assert len(groups(build.report(a, b.model_copy(update=change)))) == 2
+
+
+def test_a_loss_of_precision_is_one_fault_whatever_its_conditions(build):
+    a = build.finding("a", effect=FLUSHED, cause={"reduction": ["max"]})
+    b = build.finding("b", effect=FLUSHED, cause={"reduction": ["none"], "rows >= 2": YES})
+    assert groups(build.report(a, b)) == {frozenset("ab")}
 
 
 def test_a_fault_is_titled_by_what_happened_to_the_answer(build):
@@ -75,7 +81,7 @@ def test_crashes_on_types_that_are_otherwise_declined_are_one(build):
     }
     plain, refusing = entries_of(report)
     assert (plain.harm, plain.fault.lead.id) == ("crash", "c")
-    assert refusing.title.startswith("crash while refusing a type")
+    assert refusing.title.startswith("Crash while refusing a type")
     assert refusing.extent == "2 findings, 2 cases"
 
 
