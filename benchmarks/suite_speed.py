@@ -3,27 +3,24 @@
 python benchmarks/suite_speed.py [rate] [runs] [commands] [parallel] [long]
 """
 
+import io
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Generator, Mapping
+from contextlib import chdir, redirect_stdout, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 import stock
 from hypothesis import HealthCheck, Phase, given, seed, settings
 
-from opconform.conformance.examiner import Examiner
-from opconform.conformance.jobs import jobs
-from opconform.conformance.ledger import Ledger
 from opconform.conformance.operators import SUBJECTS
-from opconform.conformance.plan import EFFORTS, Plan
-from opconform.conformance.sender import Sender
-from opconform.executors.runner import open_runner
-from opconform.reports.known import KnownFailures
 from opconform.reports.store import read_report
 
 OPS = ("ScatterND", "Trilu")
@@ -35,17 +32,42 @@ STOCK_DTYPES = (
 )
 
 
-def our_rate(op: str, number: int) -> float:
-    """Cases compared a second. Unsupported ones and shrinking cost time, and do not count."""
-    plan = Plan(SUBJECTS[op], EFFORTS["default"], STOCK_DTYPES)
-    with open_runner("onnxruntime", {}) as runner:
-        examiner, ledger = Examiner(Sender(runner, 20), KnownFailures()), Ledger(plan)
+class Stopwatch:
+    """Times the tests of each file, with all that pytest and the report do for them."""
+
+    def __init__(self) -> None:
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None]:
         started = time.perf_counter()
-        for job in jobs(plan):
-            if job.group in ("small", "bins"):
-                job.each_probe(number, lambda probe: examiner.take(probe, ledger) is None)
-        examiner.finish(ledger)
-        return ledger.result().total.answered / (time.perf_counter() - started)
+        try:
+            return (yield)
+        finally:
+            self.seconds[item.path.stem] += time.perf_counter() - started
+
+
+def compare(op: str, number: int, tests: str) -> tuple[int, Mapping[str, float]]:
+    """How many cases some tests of a default run compare, and the seconds of each file."""
+    suite = ["--pyargs", "opconform.conformance", "--import-mode=importlib", "-k", tests]
+    options = ["--executor=onnxruntime", f"--op={op}", f"--dtype={','.join(STOCK_DTYPES)}"]
+    plugins = ["--noconftest", "-popconform.conformance.plugin.entry", "-pno:cacheprovider"]
+    watch = Stopwatch()
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), redirect_stdout(io.StringIO()):
+        pytest.main([*suite, *options, *plugins, f"--hypothesis-seed={number}"], [watch])
+        report = read_report(Path("conformance-report"))
+    assert report.run.complete
+    return report.total.answered, watch.seconds
+
+
+def our_rates(op: str, number: int) -> tuple[float, float]:
+    """Valid cases compared a second, by the plan and then by the search, as in any run.
+
+    Unsupported cases and shrinking cost time, and do not count.
+    """
+    planned, alone = compare(op, number, "test_small")
+    both, after = compare(op, number, "test_small or (search and not invalid)")
+    return planned / alone["test_small"], (both - planned) / after["test_search"]
 
 
 def stock_rate(op: str, number: int) -> float:
@@ -83,9 +105,10 @@ def stock_rate(op: str, number: int) -> float:
 def rate() -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     for op in OPS:
-        rounds = [(our_rate(op, number), stock_rate(op, number)) for number in range(ROUNDS)]
-        ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-        print(f"{op}: {ours:,.0f} cases/s, stock {theirs:,.0f}: {ours / theirs:.1f}x")
+        rounds = [(stock_rate(op, number), *our_rates(op, number)) for number in range(ROUNDS)]
+        theirs, *ours = map(statistics.median, zip(*rounds, strict=True))
+        for way, each in zip(("planned", "searched"), ours, strict=True):
+            print(f"{op} {way}: {each:,.0f} cases/s, stock {theirs:,.0f}: {each / theirs:.1f}x")
 
 
 def timed(*words: str, folder: str) -> tuple[float, float]:

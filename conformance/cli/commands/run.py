@@ -25,6 +25,8 @@ def main(args: argparse.Namespace) -> int:
     isolated = [f"--config-file={os.devnull}", "--rootdir=.", "--noconftest", "-pno:cacheprovider"]
     # Shards split the tests by position, so pytest-randomly must not shuffle them.
     isolated += ["-pno:randomly", "--no-header"]
+    # The suite's tests have no `assert`, and pytest would rewrite those of all of Hypothesis.
+    isolated.append("--assert=plain")
     # By module name, so that a remote worker finds its own copy.
     suite = [f"-p{_PACKAGE}.plugin.entry", "--import-mode=importlib", "--pyargs", _PACKAGE]
     return pytest.main([*isolated, *suite, *_joined(args.words)], [_Proofreader()])
