@@ -18,14 +18,16 @@ from tempfile import TemporaryDirectory
 from correct import CORRECT
 from mutation import wgsl
 from mutation.faults import PLANTED
-from mutation.hunt import Catch, first_complaints, hunt
+from mutation.hunt import Catch, failures, first_complaints, hunt
 from mutation.kernels import KERNELS
+from mutation.pages import DRAWN
 from mutation.suites import SUITES, opconform
 
 from opconform.kernels.package import BUILT_IN
 from opconform.reference.dtypes import DTYPES
 
 SMALL = 16  # elements in a tensor, for a fault that needs no size
+OURS = ("opconform", "search alone")
 # For each suite: the catches of each seed.
 Results = dict[str, list[dict[str, Catch]]]
 
@@ -33,24 +35,30 @@ Results = dict[str, list[dict[str, Catch]]]
 def planted(args: argparse.Namespace) -> None:
     """Faults planted in NumPy kernels."""
     names = [n for n, each in PLANTED.items() if each.op in args.op and re.search(args.only, n)]
-    results: Results = {title: [{} for _ in args.seeds] for title in args.suite}
-    for title, runs in results.items():
-        for seed, caught in zip(args.seeds, runs, strict=True):
-            shrink = SUITES[title] is opconform and seed == args.seeds[0]
+    results: Results = {}
+    for seed in args.seeds:
+        for title in args.suite:
+            suite, caught = SUITES[title], {}
+            shrink = args.shrink and suite is opconform and seed == args.seeds[0]
             for op in args.op:
                 if faults := [name for name in names if PLANTED[name].op == op]:
-                    caught |= hunt(SUITES[title], op, seed, faults, shrink=shrink)
-            print(f"{title}, seed {seed}: {len(caught)} of {len(names)}", file=sys.stderr)
+                    caught |= hunt(suite, op, seed, faults, shrink=shrink)
+            results.setdefault(title, []).append(failures(caught))
+            if title in OURS:
+                results.setdefault(f"{title}, --pedantic", []).append(caught)
+            print(f"{title}, seed {seed}: {len(failures(caught))} of {len(names)}", file=sys.stderr)
+    small = [name for name in names if not PLANTED[name].needs_size]
     for field in ("op", "kind"):
         groups: dict[str, list[str]] = {}
         for name in names:
             groups.setdefault(getattr(PLANTED[name], field), []).append(name)
-        _shares(field, groups | {"all": names}, results)
-    _first_catches(names, results)
-    if runs := results.get("opconform"):
-        misses = Counter(name for name in names for caught in runs if name not in caught)
-        _table(["survivor", "seeds"], misses.items())
-        sizes = {name: catch.shrunk for name, catch in runs[0].items() if catch.shrunk is not None}
+        _shares(field, groups | {"need no size": small, "all": names}, results)
+    _first_catches(names, {title: results[title] for title in args.suite})
+    for title, sought in zip(OURS, (names, small), strict=True):
+        if title in results:
+            _survivors(title, sought, results)
+    first = results.get("opconform", [{}])[0]
+    if sizes := {name: catch.shrunk for name, catch in first.items() if catch.shrunk is not None}:
         large = {name: size for name, size in sizes.items() if size > SMALL}
         print(f"{len(sizes) - len(large)} of {len(sizes)} shrink to {SMALL} elements or fewer.\n")
         _table(["larger", "elements"], large.items())
@@ -58,7 +66,7 @@ def planted(args: argparse.Namespace) -> None:
 
 def alarms(args: argparse.Namespace) -> None:
     """False alarms on executors that are right."""
-    ours = partial(opconform, dtypes=tuple(args.dtype), without=args.without)
+    ours = partial(opconform, dtypes=tuple(args.dtype), stages=args.stage)
     failed: Counter[tuple[str, str]] = Counter()
     for seed in args.seeds:
         for title in args.suite:
@@ -66,7 +74,9 @@ def alarms(args: argparse.Namespace) -> None:
             for op in args.op:
                 found |= first_complaints(suite, op, seed, CORRECT)
             failed.update((name, title) for name in found)
-            complaints = {name: " ".join(c.complaint.split())[:120] for name, c in found.items()}
+            complaints = {
+                name: " ".join(c.complaint.text.split())[:120] for name, c in found.items()
+            }
             print(f"{title}, seed {seed}: {complaints}", file=sys.stderr)
     rows = ([name, *(failed[name, title] for title in args.suite)] for name in CORRECT)
     _table([f"failing seeds of {len(args.seeds)}", *args.suite], rows)
@@ -95,13 +105,11 @@ def mutants(args: argparse.Namespace) -> None:
             tried.update(names)
             reached.update(name for name in names if executors[name].reached)
     first = results[args.suite[0]][0]
-    broken = {name for name, catch in first.items() if "PackageError" in catch.complaint}
+    broken = {name for name, catch in first.items() if "PackageError" in catch.complaint.text}
     names = sorted(tried - broken)
     print(f"{len(tried)} of {len(everything)} mutations, of which {len(broken)} do not compile.\n")
     kinds = {m.kind: [n for n in names if sample[n].kind == m.kind] for m in sample.values()}
-    _shares(
-        "kind", {kind: group for kind, group in kinds.items() if group} | {"all": names}, results
-    )
+    _shares("kind", kinds | {"all": names}, results)
     _first_catches(names, results)
     _table(["survivor", "run"], ((name, name in reached) for name in names if name not in first))
 
@@ -109,14 +117,24 @@ def mutants(args: argparse.Namespace) -> None:
 def _shares(heading: str, groups: dict[str, list[str]], results: Results) -> None:
     def share(names: list[str], runs: list[dict[str, Catch]]) -> str:
         counts = [sum(name in caught for name in names) for caught in runs]
-        span = f"{min(counts)}" + f"-{max(counts)}" * (min(counts) < max(counts))
+        span = "-".join(map(str, sorted({min(counts), max(counts)})))
         return f"{sum(counts) / len(counts) / len(names):.1%} ({span})"
 
     rows = (
         [group, len(names), *(share(names, runs) for runs in results.values())]
         for group, names in groups.items()
+        if names
     )
     _table([heading, "faults", *results], rows)
+
+
+def _survivors(title: str, names: Sequence[str], results: Results) -> None:
+    plain, pedantic = (
+        Counter(name for name in names for caught in results[column] if name not in caught)
+        for column in (title, f"{title}, --pedantic")
+    )
+    rows = ((name, seeds, pedantic[name]) for name, seeds in plain.items())
+    _table([f"survivor of {title}", "seeds", "under --pedantic"], rows)
 
 
 def _first_catches(names: Sequence[str], results: Results) -> None:
@@ -157,11 +175,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         own.set_defaults(command=command)
         own.add_argument("--seeds", nargs="+", type=int, default=range(seeds))
         own.add_argument("--op", nargs="+", choices=KERNELS, default=list(KERNELS))
-        own.add_argument("--suite", nargs="+", choices=SUITES, default=list(SUITES))
+        suites = [title for title in SUITES if command is planted or title != "search alone"]
+        own.add_argument("--suite", nargs="+", choices=suites, default=suites)
         if command is not alarms:
             own.add_argument("--only", default="", metavar="REGEX", help="select faults by name")
     parsers[alarms].add_argument("--dtype", nargs="+", choices=DTYPES, default=list(DTYPES))
-    parsers[alarms].add_argument("--without", nargs="+", default=[], help="groups of jobs to skip")
+    parsers[alarms].add_argument("--stage", nargs="+", choices=DRAWN, default=DRAWN)
+    parsers[planted].add_argument("--shrink", action="store_true", help="shrink at the first seed")
     parsers[mutants].add_argument("--packages", type=Path, default=BUILT_IN)
     parsers[mutants].add_argument("--sample", type=int, default=60)
     args = parser.parse_args(arguments)

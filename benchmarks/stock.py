@@ -27,34 +27,36 @@ _SIDES = st.integers(1, 6)
 
 class Example:
     def __init__(
-        self, op: str, opset: int, feeds: dict[str, np.ndarray], **attributes: Any
+        self, op: str, opset: int, feeds: dict[str, np.ndarray], outputs: int = 1, **attributes: Any
     ) -> None:
         inputs = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in feeds.items()
         ]
-        output = helper.make_tensor_value_info("output", inputs[0].type.tensor_type.elem_type, None)
-        node = helper.make_node(op, list(feeds), ["output"], **attributes)
+        names, kind = [f"output_{n}" for n in range(outputs)], inputs[0].type.tensor_type.elem_type
+        results = [helper.make_tensor_value_info(name, kind, None) for name in names]
+        node = helper.make_node(op, list(feeds), names, **attributes)
         self.feeds = feeds
         self.model = helper.make_model_gen_version(
-            helper.make_graph([node], op, inputs, [output]),
+            helper.make_graph([node], op, inputs, results),
             opset_imports=[helper.make_opsetid("", opset)],
         )
 
     @cached_property
-    def expected(self) -> np.ndarray:
+    def expected(self) -> list[np.ndarray]:
         with np.errstate(all="ignore"):
-            return np.asarray(ReferenceEvaluator(self.model).run(None, self.feeds)[0])
+            return list(map(np.asarray, ReferenceEvaluator(self.model).run(None, self.feeds)))
 
 
 def check(run: Run, example: Example) -> None:
     expected = example.expected
-    assert_close(run(example.model, example.feeds)[0], expected)
+    assert_close(run(example.model, example.feeds), expected)
 
 
-def assert_close(got: np.ndarray, expected: np.ndarray) -> None:
+def assert_close(got: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> None:
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose(got, expected, rtol=1e-3, atol=1e-7, strict=True)
+        for ours, theirs in zip(got, expected, strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-7, strict=True)
 
 
 def _tensors(min_dims: int = 1) -> st.SearchStrategy[np.ndarray]:
@@ -147,6 +149,25 @@ def _tensor_scatter(draw: st.DrawFn) -> Example:
     return Example("TensorScatter", 24, feeds, axis=axis, mode=mode)
 
 
+@st.composite
+def _concat(draw: st.DrawFn) -> Example:
+    first = draw(_tensors())
+    axis, shape, feeds = draw(_axes(first)), list(first.shape), {"first": first}
+    for number, length in enumerate(draw(st.lists(_SIDES, max_size=4))):
+        shape[axis] = length
+        feeds[f"other_{number}"] = draw(hnp.arrays(first.dtype, tuple(shape)))
+    return Example("Concat", 13, feeds, axis=axis)
+
+
+@st.composite
+def _split(draw: st.DrawFn) -> Example:
+    data = draw(_tensors())
+    axis = draw(_axes(data))
+    cuts = sorted(draw(st.lists(st.integers(0, data.shape[axis]), max_size=4)))
+    sizes = np.diff([0, *cuts, data.shape[axis]])
+    return Example("Split", 18, {"input": data, "split": sizes}, len(sizes), axis=axis)
+
+
 STRATEGIES = {
     "ScatterND": _scatter_nd(),
     "Trilu": _trilu(),
@@ -155,4 +176,6 @@ STRATEGIES = {
     "GatherElements": _gather_elements(),
     "Gather": _gather(),
     "TensorScatter": _tensor_scatter(),
+    "Concat": _concat(),
+    "Split": _split(),
 }

@@ -1,8 +1,10 @@
 """Hypothesis strategies for ONNX cases. docs/strategies.md lists what can be pinned."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import product
 from typing import Any
 
+from hypothesis import assume
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
@@ -31,14 +33,16 @@ def cases(op: str, **pins: Any) -> st.SearchStrategy[Case]:
     cliff=2**16` a case is large. Cases shrink toward a few elements that count 1, 2, 3.
     """
     subject = _subject(op)
-    return _cases(subject, _options(subject, pins))
+    return _pinned_cases(subject, _options(subject, pins), {})
 
 
 def twin_cases(op: str, **pins: Any) -> st.SearchStrategy[tuple[Case, Case]]:
     """Pairs of valid cases that differ in one respect, which a stale cache would confuse."""
     subject = _subject(op)
-    permitted = {feature: [value] for feature, value in subject.permitted.items()}
-    return _twins(subject, {**permitted, **_options(subject, pins)})
+    options = _options(subject, pins)
+    dtypes = list(dict.fromkeys(map(str, options.get(DTYPE, DTYPE.values))))
+    newest = max(map(int, options.get(MAX_OPSET, [NEWEST_OPSET])))
+    return _twins(subject, _pinned_cases(subject, options, subject.permitted), dtypes, newest)
 
 
 def invalid_cases(op: str, **pins: Any) -> st.SearchStrategy[Case]:
@@ -49,24 +53,61 @@ def invalid_cases(op: str, **pins: Any) -> st.SearchStrategy[Case]:
 def spoilt_cases(op: str, **pins: Any) -> st.SearchStrategy[tuple[Case, str]]:
     """A valid case, and the name of a corruption that makes it invalid."""
     subject = _subject(op)
-    fixed = {DTYPE: "float32", FORM: "small", **subject.usual, **subject.corruptible}
-    options = {**{feature: [value] for feature, value in fixed.items()}, **_options(subject, pins)}
-    return st.tuples(_cases(subject, options), st.sampled_from(list(subject.corruptions)))
+    options = {DTYPE: ["float32"], **_options(subject, pins)}
+    pairs = []
+    for name, (_, needed) in subject.corruptions.items():
+        given = {FORM: "small", **subject.usual, **needed}
+        is_allowed = all(value in options.get(each, [value]) for each, value in needed.items())
+        if is_allowed and _cells(subject, options, given):
+            pairs.append(st.tuples(_pinned_cases(subject, options, given), st.just(name)))
+    if not pairs:
+        raise InvalidArgument(f"the invalid cases of {op} cannot have all of {pins}")
+    return st.one_of(pairs)
+
+
+def _pinned_cases(subject: Subject, options: Options, given: Pins) -> st.SearchStrategy[Case]:
+    """`options` are the user's, and go before the pins that are `given`."""
+    cells = _cells(subject, options, given)
+    if not cells:
+        raise InvalidArgument(f"ONNX has no {subject.name} with all of {options}")
+    tied = _tied(subject)
+    others = {feature: values for feature, values in options.items() if feature not in tied}
+    return _cases(subject, cells, others, options.keys() - {DTYPE, MAX_OPSET})
+
+
+def _tied(subject: Subject) -> set[Feature[Any] | None]:
+    """The features of which ONNX allows only some mixes."""
+    return {DTYPE, OPSET, MAX_OPSET, subject.mode, *subject.opsets_with}
+
+
+def _cells(subject: Subject, options: Options, given: Pins) -> list[Pins]:
+    tied = {feature: values for feature, values in options.items() if feature in _tied(subject)}
+    mixes = ({**given, **dict(zip(tied, mix, strict=True))} for mix in product(*tied.values()))
+    return [pins for pins in mixes if subject.cells(pins)]
 
 
 @st.composite
-def _cases(draw: st.DrawFn, subject: Subject, options: Options) -> Case:
+def _cases(
+    draw: st.DrawFn,
+    subject: Subject,
+    cells: Sequence[Pins],
+    others: Options,
+    promised: Collection[Feature[Any]],
+) -> Case:
     choices = Searched(draw)
-    pins: dict[Feature[Any], Value] = {}
-    for feature, values in options.items():
-        value = choices.pick(values) if len(values) > 1 else values[0]
-        pins = {**feature.implies.get(value, {}), **pins, feature: value}
+    pins = {**choices.pick(cells), **{each: choices.pick(others[each]) for each in others}}
+    for feature in promised:
+        pins = {**feature.implies.get(pins[feature], {}), **pins}
     try:
         case = subject.draw(choices, pins)
     except (LookupError, ValueError) as error:
         raise InvalidArgument(f"no {subject.name} case has all of {pins}") from error
-    if pins.keys() - {DTYPE, MAX_OPSET} and (cause := problem(case)):
-        raise InvalidArgument(f"no valid {subject.name} case has all of {pins}: {cause}")
+    if promised:
+        if cause := problem(case):
+            raise InvalidArgument(f"no valid {subject.name} case has all of {pins}: {cause}")
+        # Cases are built to their pins, but a free choice can leave no room for one.
+        measured = subject.measure(case)
+        assume(all(measured.get(each, pins[each]) == pins[each] for each in promised))
     return _rewritten(choices, subject, case, pins)
 
 
@@ -82,14 +123,18 @@ def _rewritten(choices: Searched, subject: Subject, case: Case, pins: Pins) -> C
 
 
 @st.composite
-def _twins(draw: st.DrawFn, subject: Subject, options: Options) -> tuple[Case, Case]:
+def _twins(
+    draw: st.DrawFn,
+    subject: Subject,
+    firsts: st.SearchStrategy[Case],
+    dtypes: Sequence[str],
+    max_opset: int,
+) -> tuple[Case, Case]:
     turn = draw(st.integers(0, 255))  # first, so that it keeps its place while the case shrinks
-    case = draw(_cases(subject, options))
-    dtypes = list(dict.fromkeys(map(str, options.get(DTYPE, DTYPE.values))))
+    case = draw(firsts)
     ways = [edit for _, edit in twin_edits(subject, case, dtypes)]
     start = turn % len(ways)
-    # Other values always fit, so there is a twin.
-    found = (twin(subject, edit, case) for edit in ways[start:] + ways[:start])
+    found = (twin(subject, edit, case, max_opset) for edit in ways[start:] + ways[:start])
     return case, next(filter(None, found), case)
 
 
@@ -110,6 +155,4 @@ def _options(subject: Subject, pins: Mapping[str, Any]) -> Options:
             raise InvalidArgument(f"{name}={given!r} is not in {feature.values}")
     if (subject.size in options) != (CLIFF in options):
         raise InvalidArgument("size and cliff go together, as in size='total', cliff=2**16")
-    if not subject.cells({feature: values[0] for feature, values in options.items()}):
-        raise InvalidArgument(f"ONNX has no {subject.name} with all of {dict(pins)}")
     return options

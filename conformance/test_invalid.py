@@ -9,13 +9,11 @@ from opconform.conformance.run.trial import Trial
 
 def each_corruption(plan):
     """On the smallest shapes too, where a size that is wrong soon divides by zero."""
-    subject = plan.subject
-    base = {**subject.permitted, **subject.with_every_input, **subject.corruptible}
     turns = [{FORM: "ones", CONSTANTS: "none"}, {FORM: "small", CONSTANTS: "none"}]
     if plan.effort.thorough:
         turns.append({FORM: "small", CONSTANTS: "indices"})
     wants = [
-        plan.commonplace({**base, **spelling, **pins, VALUES: "counting"}, turn)
+        plan.commonplace({**spelling, **pins, VALUES: "counting"}, turn)
         for turn, spelling in enumerate(turns)
         for table in plan.tables_of("invalid")
         for pins in table.bins.values()

@@ -12,7 +12,7 @@ from opconform.reference.oracle import OracleError, expect
 
 def cases_with_twins(plan):
     subject = plan.subject
-    base = {**subject.permitted, **subject.with_every_input, VALUES: "counting"}
+    base = {**subject.permitted, **plan.with_every_input, VALUES: "counting"}
 
     def wants(choices):
         for turn in range(plan.effort.twins):
@@ -34,12 +34,12 @@ def test_tells_near_twins_apart(suite, job):
     """A case alternates with ones that differ in one respect, which a stale cache would confuse."""
 
     def trials():
-        subject = job.plan.subject
+        plan, subject = job.plan, job.plan.subject
         for case, pins in job.draw():
             respects = pins[TWIN].split() if TWIN in pins else TWIN.values
             yield Trial(case)
-            for respect, edit in twin_edits(subject, case, job.plan.dtypes):
-                if respect in respects and (other := twin(subject, edit, case)):
+            for respect, edit in twin_edits(subject, case, plan.dtypes):
+                if respect in respects and (other := twin(subject, edit, case, plan.max_opset)):
                     yield Trial(other, {TWIN: respect})
                     yield Trial(case)
 

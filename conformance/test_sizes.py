@@ -11,12 +11,13 @@ from opconform.conformance.run.trial import Trial
 def fast_paths(plan):
     """Runtimes pick them by dtype, mode and size together, and by the pattern of the indices."""
     subject, size = plan.subject, plan.subject.size
+    sizes = [name for name in size.values if plan.fitting({size: name})]
     *lower, highest = plan.effort.medium or [0]
     for name, cell, bins in by_cell(plan, "medium"):
 
         def wants(choices, cell=cell):
             # A case past the highest cliff is past the others too, so every size gets that one.
-            for at, long in enumerate(choices.shuffled(size.values)):
+            for at, long in enumerate(choices.shuffled(sizes)):
                 for cliff in (lower[at % len(lower)], lower[(at + 1) % len(lower)], highest):
                     yield {**cell, size: long, CLIFF: cliff}
 
@@ -28,7 +29,7 @@ def fast_paths(plan):
         def patterns(choices, table=table):
             for pins in table.bins.values():
                 yield plan.commonplace({**pins, size: subject.apart[1].name})
-                yield plan.with_any_dtype({**pins, size: choices.pick(size.values)}, choices)
+                yield plan.with_any_dtype({**pins, size: choices.pick(sizes)}, choices)
 
         if DTYPE not in table.axes:
             yield Job(plan, f"{table.axes[0].name}s", patterns)

@@ -5,16 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from time import process_time
 
-from opconform.conformance.casebook import Casebook
-from opconform.conformance.sender import Sender
+from opconform.conformance.diagnose.reproduce import Reproduction
+from opconform.conformance.run.link import Link
 from opconform.executors.protocol import Executor
 from opconform.executors.runner import open_runner
 from opconform.reference.case import Case
-from opconform.reports.known import KnownFailures
 
 from .faults import PLANTED, Faulty
 from .kernels import NumPyExecutor
-from .suites import Suite, Trial
+from .suites import Check, Complaint, Suite
 
 _RIGHT = NumPyExecutor()
 _HISTORY, _LARGEST_REMEMBERED = 2048, 2**16
@@ -24,14 +23,16 @@ _HISTORY, _LARGEST_REMEMBERED = 2048, 2**16
 class Catch:
     cases: int  # tried, with the one that failed
     seconds: float  # of CPU time, that a run against this executor alone would have taken
-    complaint: str
+    complaint: Complaint
     shrunk: int | None = None  # the most elements in an input, once opconform has shrunk it
 
 
 def hunt(
     suite: Suite, op: str, seed: int, faults: Iterable[str], *, shrink: bool = False
 ) -> dict[str, Catch]:
-    """Draw each case once and show it to every fault not caught yet.
+    """Draw each case once and show it to every fault that has not failed yet.
+
+    A fault that only ever earns an advisory is returned with the first of those.
 
     The unchanged kernel runs first. It stands in for the faults whose path the case does not take,
     and a case that the suite fails it on is a false alarm, so it catches nothing.
@@ -41,20 +42,23 @@ def hunt(
     history: deque[Case] = deque(maxlen=_HISTORY)
     cases, shared, resumed = 0, 0.0, process_time()
 
-    def take(trial: Trial) -> bool:
+    def take(check: Check) -> bool:
         nonlocal cases, shared, resumed
-        false_alarm = trial.complaint(_RIGHT)
+        alarm = check.complaint(_RIGHT)
         cases, shared = cases + 1, shared + process_time() - resumed
-        right = _RIGHT.kernel(trial.case)
+        right = _RIGHT.kernel(check.case)
         for name, executor in list(alive.items()):
-            exposed = not false_alarm and executor.is_exposed(right)
-            if exposed and (complaint := trial.complaint(executor)):
+            exposed = not (alarm and alarm.fails) and executor.is_exposed(right)
+            complaint = check.complaint(executor) if exposed else None
+            if complaint and not complaint.fails and not alarm:
+                caught.setdefault(name, Catch(cases, shared, complaint))
+            elif complaint and complaint.fails:
                 small = shrink and not PLANTED[name].needs_size
-                shrunk = _shrunk(name, trial, list(history)) if small else None
+                shrunk = _shrunk(name, check, list(history)) if small else None
                 caught[name] = Catch(cases, shared, complaint, shrunk)
                 del alive[name]
-        if trial.case.size <= _LARGEST_REMEMBERED:
-            history.append(trial.case)
+        if check.case.size <= _LARGEST_REMEMBERED:
+            history.append(check.case)
         resumed = process_time()
         return bool(alive)
 
@@ -62,22 +66,27 @@ def hunt(
     return caught
 
 
+def failures(caught: Mapping[str, Catch]) -> dict[str, Catch]:
+    """The catches that fail a run without --pedantic."""
+    return {name: catch for name, catch in caught.items() if catch.complaint.fails}
+
+
 def first_complaints(
     suite: Suite, op: str, seed: int, executors: Mapping[str, Executor]
 ) -> dict[str, Catch]:
-    """Like `hunt`, for executors that must each run every case."""
+    """The first failures of executors that must each run every case."""
     caught: dict[str, Catch] = {}
     own = dict.fromkeys(executors, 0.0)
     cases, started = 0, process_time()
 
-    def take(trial: Trial) -> bool:
+    def take(check: Check) -> bool:
         nonlocal cases
         cases += 1
         for name in executors.keys() - caught.keys():
             before = process_time()
-            complaint = trial.complaint(executors[name])
+            complaint = check.complaint(executors[name])
             own[name] += process_time() - before
-            if complaint:
+            if complaint and complaint.fails:
                 others = sum(own.values()) - own[name]
                 caught[name] = Catch(cases, process_time() - started - others, complaint)
         return len(caught) < len(executors)
@@ -86,15 +95,17 @@ def first_complaints(
     return caught
 
 
-def _shrunk(fault: str, trial: Trial, history: list[Case]) -> int:
-    assert trial.probe
+def _shrunk(fault: str, check: Check, history: list[Case]) -> int:
+    assert check.trial
     spec = f"{Faulty.__module__}:{Faulty.__name__}"
     with open_runner(spec, {"fault": fault}, in_process=True) as runner:
-        sender = Sender(runner, timeout=20)
-        (attempt,) = sender.run(trial.probe)
-        if attempt.verdict.outcome != "failed":  # it needs the state that earlier cases left
-            sender.restart(then=history)
-            (attempt,) = sender.run(trial.probe)
-        evidence = Casebook(sender, KnownFailures()).file(attempt, history).evidence
-    assert evidence
-    return max(tensor.size for case in evidence.cases for tensor in case.inputs.values())
+        link = Link(runner, timeout=20)
+        outcome = link.ask(check.trial).worst
+        if outcome.verdict.outcome != "failed":  # it needs the state that earlier cases left
+            link.restart(then=history)
+            outcome = link.ask(check.trial).worst
+        found = Reproduction(link, outcome, belongs=lambda _: True, seconds=10)
+        found.establish(history)
+        found.shrink()
+    cases = [*found.predecessors, found.outcome.trial.sent]
+    return max(tensor.size for case in cases for tensor in case.inputs.values())

@@ -36,6 +36,11 @@ def _spelt_out(case: Case) -> list[str]:
     return [name for name, value in case.attributes.items() if _is_same(value, defaults.get(name))]
 
 
+def _parts(case: Case) -> int:
+    is_of_inputs = schema(case.op).inputs.formals[-1].variadic
+    return len(case.node.inputs if is_of_inputs else case.node.outputs)
+
+
 def _is_same(value: object, default: object) -> bool:
     return type(value) is type(default) and value == default
 
@@ -45,6 +50,8 @@ OPSET = Feature(
     "opset", range(1, NEWEST_OPSET + 1), lambda case: case.opset, simplify=lambda _: [lowest_opset]
 )
 RANK = Count("rank", range(1, 9), lambda case: case.data.ndim)
+# The tensors of a variadic input or output. Runtimes bind, or pass by value, only so many at once.
+PARTS = Count("parts", (1, 2, 3, 4, 5, 8, 9, 17, 33, 64), _parts)
 CONSTANTS = Feature[str](
     "constants", ("none", "indices", "values", "all"), _constants, simplify=_fewer_constants
 )

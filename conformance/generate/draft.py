@@ -26,6 +26,7 @@ from .common import (
     NEGATIVE_AXIS,
     OPSET,
     OUTER,
+    PARTS,
     RANK,
     VALUES,
 )
@@ -34,6 +35,7 @@ from .outline import Outline
 
 # In each list of options the plainest comes first, to shrink toward; repeats add weight.
 _RANKS = (1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8)
+_PARTS = (1, *(2, 3) * 5, 4, 4, 5, 5, *PARTS.values[2:])
 _LONGEST = (2, 3, 3, 4, 5, 5, 7, 9, 17)
 _STYLES = ("counting",) * 2 + ("exact",) * 5 + ("rough", "any-bits") + ("special",) * 3
 _FORMS = ("small",) * 19 + ("tile",) * 5
@@ -62,7 +64,17 @@ class Draft:
         """A feature's pin, or else one of the options, which default to all its values."""
         if feature in self.pins:
             return self.pinned(feature, feature.values[0])
-        return self.choices.pick(feature.values if options is None else options)
+        options = feature.values if options is None else options
+        if feature not in self.outline.opsets_with:
+            return self.choices.pick(options)
+        fitting = {value for value in set(options) if self._can_have(feature, value)}
+        value = self.choices.pick([value for value in options if value in fitting])
+        self.pins = {**self.pins, feature: value}  # since it narrows the choice of opsets
+        return value
+
+    def _can_have(self, feature: Feature[T], value: T) -> bool:
+        modes = self.outline.cells({**self.pins, feature: value}).get(self.dtype, ())
+        return (self.mode if self.outline.mode else "") in modes
 
     def least(self, extent: Extent) -> int:
         """How many axes an extent needs for what is pinned."""
@@ -91,6 +103,12 @@ class Draft:
         named = {"first": [0], "middle": range(1, rank - 1), "last": [rank - 1]}
         axis = self.choices.pick(named.get(place, range(reserved + ahead, rank - behind)))
         return rank, axis, axis - rank if self.pick(NEGATIVE_AXIS) else axis
+
+    def parts(self, lowest: int = 1) -> int:
+        """Draw the number of tensors in a variadic input or output."""
+        if self.cliff:
+            return self.pick(PARTS, (2, 3) if self.cliff < shapes.HUGE else (2,))
+        return self.pick(PARTS, [lowest] if self.is_tiny else [n for n in _PARTS if n >= lowest])
 
     def extents(self, ranks: shapes.Ranks) -> dict[Extent, Shape]:
         """A shape for each extent, given how many axes it has."""
@@ -155,6 +173,8 @@ class Draft:
         # A model is one protobuf message, which large tensors would make slow to pass around.
         stored = self.pick(CONSTANTS, _CONSTANTS if self.cliff <= 2**16 else ("none",))
         constants = [name for name in inputs if stored in ("all", _role(op, name))]
+        if stored == "values" and len(constants) == len(inputs) > 1:  # or it would be "all"
+            constants = self.choices.shuffled(constants)[: self.choices.between(1, len(inputs) - 1)]
         last = formal.inputs.formals[-1]
         may_blank = last.optional and last.name not in inputs
         blank = may_blank and self.pick(BLANK_INPUT, (False, False, True))

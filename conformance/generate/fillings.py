@@ -11,6 +11,7 @@ from .features import Edit
 from .values import specials
 
 EVERY_SPECIAL = "every special value"
+ENDS = ("lowest", "highest")
 
 
 def blanks(names: Iterable[str]) -> dict[str, Edit]:
@@ -18,7 +19,7 @@ def blanks(names: Iterable[str]) -> dict[str, Edit]:
     return {f"{name} all {number}": _blank(name, number) for name in names for number in (0, 1)}
 
 
-def at_limits(name: str, ends: Iterable[str] = ("lowest", "highest")) -> dict[str, Edit]:
+def at_limits(name: str, ends: Iterable[str] = ENDS) -> dict[str, Edit]:
     """The last element of an integer input at an end of its type, where sums with it overflow."""
     return {f"{end} {name}": at_limit(name, end) for end in ends}
 

@@ -1,6 +1,7 @@
 """Ways to turn a valid case into one that ONNX does not allow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,12 +9,27 @@ from ...reference.case import Case
 from ...reference.operators import OPERATORS, operator_of
 from ...reference.schema import schema
 from . import edits, fillings
-from .features import Edit
+from .common import OPSET
+from .features import Edit, Pins
 
 _INT64 = np.iinfo(np.int64)
 
 
-def of_the_node(op: str) -> dict[str, Edit]:
+class Corruption(NamedTuple):
+    """An edit that spoils only a case drawn with some pins."""
+
+    edit: Edit
+    given: Pins
+
+    def __call__(self, case: Case) -> Case:
+        return self.edit(case)
+
+
+def given(pins: Pins, corruptions: Mapping[str, Edit]) -> dict[str, Corruption]:
+    return {name: Corruption(edit, pins) for name, edit in corruptions.items()}
+
+
+def of_the_node(op: str, with_every_input: Pins) -> dict[str, Edit]:
     """The breaches that an operator's schema shows to be possible, by name."""
     formal = schema(op)
     first, *others = formal.inputs.formals
@@ -27,13 +43,13 @@ def of_the_node(op: str) -> dict[str, Edit]:
     for each in others:
         holds_values = edits.holds_values(op, each.name)
         name = f"{each.name} of another type" if holds_values else f"float {each.name}"
-        found[name] = retyped(each.name)
+        found[name] = Corruption(retyped(each.name), with_every_input)
     for name in sorted(formal.required):
         found[f"missing {name}"] = edits.without_attribute(name)
     for name, since in OPERATORS[op].choices.items():
         found[f"unknown {name}"] = lambda case, name=name: case.with_attributes(**{name: "median"})
         if len(set(since.values())) > 1:
-            found[f"{name} too new for its opset"] = _too_new(name)
+            found[f"{name} too new for its opset"] = _too_new(name, since)
     if "axis" in formal.attributes:
         found["axis too high"] = lambda case: case.with_attributes(axis=case.data.ndim)
         found["axis too low"] = lambda case: case.with_attributes(axis=-case.data.ndim - 1)
@@ -84,14 +100,10 @@ def _each(names: tuple[str, ...] | list[str], change: Callable[[np.ndarray], np.
     return lambda case: case.with_inputs(**{name: change(case.inputs[name]) for name in names})
 
 
-def _too_new(name: str) -> Edit:
-    def corrupt(case: Case) -> Case:
-        since = operator_of(case).choices[name]
-        oldest = min(since.values())
-        newer = next(value for value, opset in since.items() if opset > oldest)
-        return case.with_attributes(**{name: newer}).replace(opset=oldest)
-
-    return corrupt
+def _too_new(name: str, since: Mapping[str, int]) -> Corruption:
+    oldest = min(since.values())
+    newer = next(value for value, opset in since.items() if opset > oldest)
+    return Corruption(lambda case: case.with_attributes(**{name: newer}), {OPSET: oldest})
 
 
 def _misindexed(wrong: Callable[[int, int, int], int]) -> Edit:

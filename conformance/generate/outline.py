@@ -38,6 +38,11 @@ class Outline:
         return sorted({*range(versions[0], COMMON_OPSET + 1), *versions})
 
     @cached_property
+    def opsets_with(self) -> Mapping[Feature[Any], Mapping[Value, range]]:
+        """The values of its features that only some opsets have, each with those opsets."""
+        return {}
+
+    @cached_property
     def size(self) -> Feature[str]:
         """A pin: which extent is to pass the pinned cliff."""
         return Feature("size", (*(extent.name for extent in self.extents), TOTAL))
@@ -63,13 +68,27 @@ class Outline:
 
     def newest_opset(self, pins: Pins) -> int:
         """The newest opset whose features a case may use."""
-        allowed = min(pinned(pins, MAX_OPSET, NEWEST_OPSET), self.operator.versions[-1])
+        ends = [opsets[-1] for opsets in self._needed(pins)]
+        allowed = min(pinned(pins, MAX_OPSET, NEWEST_OPSET), self.operator.versions[-1], *ends)
         return pinned(pins, OPSET, allowed)
 
     def cells(self, pins: Pins) -> Mapping[str, Sequence[Value]]:
         """The element types that fit some pins, each with the modes that do ("" for no mode)."""
         mode = pins.get(self.mode) if self.mode else None
-        return _cells(self, self.newest_opset(pins), pins.get(DTYPE), mode)
+        opset, newest = self.newest_opset(pins), pinned(pins, MAX_OPSET, NEWEST_OPSET)
+        if opset > newest or any(opset not in opsets for opsets in self._needed(pins)):
+            return {}
+        return _cells(self, opset, pins.get(DTYPE), mode)
+
+    def _needed(self, pins: Pins) -> list[range]:
+        limited = self.opsets_with.items()
+        return [
+            by[pins[feature]] for feature, by in limited if feature in pins and pins[feature] in by
+        ]
+
+
+def from_opset(first: int) -> range:
+    return range(first, NEWEST_OPSET + 1)
 
 
 @cache

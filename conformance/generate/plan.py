@@ -1,5 +1,6 @@
 """The plan: an enumerated, seeded sweep that fills an operator's coverage bins, bit for bit."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +11,10 @@ import psutil
 
 from ...reference.case import Case
 from ...reference.dtypes import DTYPES
-from ...reference.schema import NEWEST_OPSET
-from . import fillings
+from ...reference.schema import NEWEST_OPSET, schema
+from . import edits, fillings
 from .choices import Choices, Seeded
-from .common import CLIFF, CONSTANTS, DEFAULTS, DTYPE, FORM, MAX_OPSET, OPSET, RANK, VALUES
+from .common import CLIFF, CONSTANTS, DEFAULTS, DTYPE, FORM, MAX_OPSET, OPSET, PARTS, RANK, VALUES
 from .features import Crossing, Feature, Pins, Value, cross
 from .outline import COMMON_OPSET
 from .shapes import GIANT, TOTAL
@@ -90,11 +91,11 @@ class Plan:
     @cached_property
     def tables(self) -> list[Table]:
         """The first is that of the cells: each dtype under each mode."""
-        tables = [self._table(crossing) for crossing in self._crossings()]
+        tables = _joined(map(self._table, self._crossings()))
         if not self.effort.thorough:
             small = [table for table in tables[1:] if table.group == "small"]
             others = [table for table in tables[1:] if table.group != "small"]
-            tables = [tables[0], *_each_value_once(small, tables[0].axes), *others]
+            tables = [tables[0], *self._each_value_once(small, tables[0].axes), *others]
         return [table for table in tables if table.bins]
 
     @property
@@ -105,13 +106,17 @@ class Plan:
         planned = bins + cells * effort.draws + 2 * invalid + 30 * effort.twins
         return round(planned * effort.rounds * (0.9 if effort.thorough else 0.6))
 
+    @property
+    def with_every_input(self) -> Pins:
+        """The subject's pins of that name, unless they need a newer opset."""
+        pins = self.subject.with_every_input
+        return pins if self.fitting(pins) else {}
+
     def tables_of(self, group: str) -> list[Table]:
         return [table for table in self.tables if table.group == group]
 
     def fitting(self, pins: Pins) -> list[str]:
         """The selected dtypes that a case with these pins can have."""
-        if int(pins.get(OPSET, 0)) > self.max_opset:
-            return []
         cells = self.subject.cells({**pins, MAX_OPSET: self.max_opset})
         return [name for name in cells if name in self.selected]
 
@@ -144,28 +149,35 @@ class Plan:
         yield cross(subject.size, (CLIFF, (*effort.medium, *effort.large)), group="large")
         yield from (c for c in subject.crossings() if effort.thorough or c.group == "small")
         yield cross((TWIN, ("values", "shape")), group="twins")
-        yield cross((INVALID, tuple(subject.corruptions)), group="invalid")
-        if set(LAW_DTYPES) & set(self.dtypes):
-            yield cross((LAW, tuple(subject.laws)), group="laws")
+        for name, corruption in subject.corruptions.items():
+            yield cross((INVALID, [name]), given=corruption.given, group="invalid")
+        for name, law in subject.laws.items() if set(LAW_DTYPES) & set(self.dtypes) else ():
+            yield cross((LAW, [name]), given=law.given, group="laws")
         if effort.giant and psutil.virtual_memory().total >= _GIANT_MEMORY:
             pins = {subject.size: TOTAL, DTYPE: "uint8"}
             yield cross((CLIFF, [GIANT]), given=pins, group="giant")
 
     def _spellings(self, mode: list[Feature[Any]]) -> Iterator[Crossing]:
         """Crossings that every operator has: how a node is written down, and the least sizes."""
-        subject, full = self.subject, self.subject.with_every_input
+        subject, full = self.subject, self.with_every_input
+        formal = schema(subject.name, subject.newest_opset({MAX_OPSET: self.max_opset}))
         yield cross((OPSET, subject.opsets), *mode)
-        stored = CONSTANTS.values if subject.has_integer_input else ("none", "all")
+        stored = CONSTANTS.values
+        if all(edits.holds_values(subject.name, each.name) for each in formal.inputs.formals):
+            stored = ("none", "values", "all") if len(formal.inputs.counts) > 1 else ("none", "all")
         yield cross((CONSTANTS, stored), *mode, given=full)
-        if DEFAULTS in subject.features:
+        if formal.defaults:
             default_mode = {each: each.values[0] for each in mode}
             yield cross(DEFAULTS, given={**default_mode, **subject.with_a_default})
         blanks = (subject.filling, tuple(subject.blanks))
-        yield cross(blanks, *mode, (CONSTANTS, stored[len(stored) // 2 :]), given=full)
+        yield cross(blanks, *mode, (CONSTANTS, stored[2:] or ["all"]), given=full)
         room = {subject.size: TOTAL, CLIFF: 32}
         yield cross((subject.filling, [fillings.EVERY_SPECIAL]), *mode, given=room)
         yield cross((subject.empty, subject.empty.values[1:]), *mode)
-        yield cross(DTYPE, *mode, (FORM, ["ones"]), given=subject.permitted)
+        if PARTS in subject.features:
+            yield cross(PARTS, (CONSTANTS, ("none", "all")))
+        revealing = {**subject.permitted, **subject.revealing, VALUES: "counting"}
+        yield cross(DTYPE, *mode, (FORM, ["ones"]), given=revealing)
         ranks = (RANK, RANK.values[subject.least_rank - 1 :][:3])
         yield cross((FORM, ["ones"]), ranks, *mode, given=subject.permitted)
 
@@ -178,6 +190,37 @@ class Plan:
             if (crossing.where is None or crossing.where(*key)) and self.fitting(pins):
                 bins[key] = pins
         return Table(crossing.group, tuple(crossing.axes), bins)
+
+    def _each_value_once(
+        self, tables: Sequence[Table], known: Sequence[Feature[Any]]
+    ) -> list[Table]:
+        """A table of one axis for each feature that the tables cross. The modes take turns."""
+        options: dict[Feature[Any], dict[Value, list[Pins]]] = {}
+        for table in tables:
+            for axis in (axis for axis in table.axes if axis not in known):
+                by_value = options.setdefault(axis, {})
+                # A value's first table is the one that was made for it.
+                new = [pins for pins in table.bins.values() if pins[axis] not in by_value]
+                for pins in new:
+                    by_value.setdefault(pins[axis], []).append(pins)
+        mode = self.subject.mode
+        used: Counter[Value | None] = Counter()
+
+        def choose(candidates: list[Pins]) -> Pins:
+            def cost(pins: Pins) -> tuple[bool, int]:
+                is_rare = not self.subject.cells({MAX_OPSET: COMMON_OPSET, **pins})
+                return is_rare, used[pins.get(mode) if mode else None]
+
+            # Only the mode may differ from the first, which is the plainest.
+            alike = [pins for pins in candidates if {**pins, mode: 0} == {**candidates[0], mode: 0}]
+            chosen = min(alike, key=cost)
+            used[chosen.get(mode) if mode else None] += 1
+            return chosen
+
+        return [
+            Table("small", (axis,), {(value,): choose(each) for value, each in by_value.items()})
+            for axis, by_value in options.items()
+        ]
 
 
 @dataclass(frozen=True)
@@ -223,11 +266,9 @@ def weighted(dtypes: Sequence[str]) -> list[str]:
     return [name for name in dtypes for _ in range(4 if name in common else 1)]
 
 
-def _each_value_once(tables: Sequence[Table], known: Sequence[Feature[Any]]) -> list[Table]:
-    """A table of one axis for each feature that the tables cross."""
-    found: dict[Feature[Any], dict[tuple[Value, ...], Pins]] = {}
+def _joined(tables: Iterable[Table]) -> list[Table]:
+    """One table for those of the same axes and group, which reports could not tell apart."""
+    bins: dict[tuple[str, tuple[Feature[Any], ...]], dict[tuple[Value, ...], Pins]] = {}
     for table in tables:
-        for axis in table.axes:
-            for pins in table.bins.values() if axis not in known else ():
-                found.setdefault(axis, {}).setdefault((pins[axis],), pins)
-    return [Table("small", (axis,), bins) for axis, bins in found.items()]
+        bins.setdefault((table.group, table.axes), {}).update(table.bins)
+    return [Table(group, axes, each) for (group, axes), each in bins.items()]

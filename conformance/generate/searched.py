@@ -32,7 +32,7 @@ class Searched(Choices):
         self._elements: list[list[Any]] = []
 
     def below(self, count: int) -> int:
-        return self._draw(_below(count))
+        return self._draw(_below(count)) if count != 1 else 0
 
     @cached_property
     def rng(self) -> Generator:  # pyright: ignore[reportIncompatibleMethodOverride]

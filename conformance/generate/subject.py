@@ -13,11 +13,12 @@ import numpy as np
 
 from ...reference.case import Case
 from ...reference.schema import schema
-from . import common, edits, invalid
+from . import common, invalid
 from .axes import Axis
 from .choices import Choices
 from .draft import Draft
 from .features import Crossing, Edit, Extent, Feature, Pins, Value
+from .invalid import Corruption
 from .outline import Outline
 
 Compute = Callable[[Case], np.ndarray]
@@ -36,7 +37,7 @@ class Subject(Outline, ABC):
     # Its features beyond those of every operator, its mode and those of an `axis` attribute.
     own_features: ClassVar[Sequence[Feature[Any]]] = ()
     # Ways to break its own rules, on a case drawn with `corruptible`.
-    own_corruptions: ClassVar[Mapping[str, Edit]] = {}
+    own_corruptions: ClassVar[Mapping[str, Edit | Corruption]] = {}
     laws: ClassVar[Mapping[str, Law]] = {}
 
     # Pins for a case that every corruption spoils,
@@ -45,6 +46,8 @@ class Subject(Outline, ABC):
     with_every_input: ClassVar[Pins] = {}
     # in which some attribute has its default, given that the mode has,
     with_a_default: ClassVar[Pins] = {}
+    # whose output shows its values, even if it has but one,
+    revealing: ClassVar[Pins] = {}
     # that ONNX does not forbid,
     permitted: ClassVar[Pins] = {}
     # and that most runtimes take.
@@ -74,16 +77,13 @@ class Subject(Outline, ABC):
             found.append(common.DEFAULTS)
         if formal.inputs.formals[-1].optional:
             found.append(common.BLANK_INPUT)
+        if formal.inputs.formals[-1].variadic or formal.outputs.formals[-1].variadic:
+            found.append(common.PARTS)
         if "axis" in formal.attributes:
             found += [common.AXIS_PLACE, common.NEGATIVE_AXIS]
         if self.mode:
             found.append(self.mode)
         return [*found, *(feature for feature in self.own_features if feature.measure)]
-
-    @property
-    def has_integer_input(self) -> bool:
-        inputs = schema(self.name).inputs.formals
-        return not all(edits.holds_values(self.name, each.name) for each in inputs)
 
     @cached_property
     def pinnable(self) -> Mapping[str, Feature[Any]]:
@@ -92,8 +92,14 @@ class Subject(Outline, ABC):
         return {feature.name: feature for feature in found}
 
     @cached_property
-    def corruptions(self) -> Mapping[str, Edit]:
-        return {**invalid.of_the_node(self.name), **self.own_corruptions}
+    def corruptions(self) -> Mapping[str, Corruption]:
+        """Each with all the pins of a case that it spoils."""
+        every = {**invalid.of_the_node(self.name, self.with_every_input), **self.own_corruptions}
+        base, found = {**self.permitted, **self.corruptible}, {}
+        for name, each in every.items():
+            edit, given = each if isinstance(each, Corruption) else (each, {})
+            found[name] = Corruption(edit, {**base, **given})
+        return found
 
     def lengths(self, case: Case) -> dict[Extent, int]:
         lengths = dict.fromkeys(self.extents, 1)

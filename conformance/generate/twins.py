@@ -51,10 +51,12 @@ def twin_edits(subject: Subject, case: Case, dtypes: Sequence[str]) -> Iterator[
             yield "shape", _exchange(first, second)
 
 
-def twin(subject: Subject, edit: Edit, case: Case) -> Case | None:
+def twin(subject: Subject, edit: Edit, case: Case, max_opset: int) -> Case | None:
     """The edited case, if it is one that ONNX permits."""
     edited = edits.apply(edit, case)
-    return edited if edited and not subject.operator.forbidden(edited) else None
+    if edited is None or edited.opset > max_opset or subject.operator.forbidden(edited):
+        return None
+    return edited
 
 
 def _exchange(first: Axis, second: Axis) -> Edit:

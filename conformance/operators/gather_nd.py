@@ -1,17 +1,19 @@
 """GatherND's cases and coverage plan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from math import prod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ...reference.case import Case
 from ..generate import indices, invalid
 from ..generate.axes import Axis
-from ..generate.common import OPSET, RANK
+from ..generate.common import RANK
 from ..generate.draft import Draft
-from ..generate.features import Count, Crossing, Edit, Extent, cross
+from ..generate.features import Count, Crossing, Edit, Extent, Feature, Value, cross
+from ..generate.outline import from_opset
 from ..generate.shapes import TOTAL
 from .families.indexed import (
     DIMENSION,
@@ -24,14 +26,8 @@ from .families.indexed import (
 )
 from .families.tuples import DEPTH, TUPLES, WIDTH, tuple_axes, tuple_depth
 
-_FIRST_OPSET_WITH_BATCHES = 12
 BATCHES = Extent("batches")
-BATCH_DIMS = Count(
-    "batch_dims",
-    range(4),
-    lambda case: case.attribute("batch_dims"),
-    implies={count: {OPSET: _FIRST_OPSET_WITH_BATCHES + 1} for count in range(1, 4)},
-)
+BATCH_DIMS = Count("batch_dims", range(4), lambda case: case.attribute("batch_dims"))
 
 
 class _Batch(Axis):
@@ -39,10 +35,22 @@ class _Batch(Axis):
         return super().drop(case).with_attributes(batch_dims=case.attribute("batch_dims") - 1)
 
 
-def _with_depth(depth: int) -> Edit:
-    return lambda case: case.with_inputs(
-        indices=np.zeros((*case.inputs["indices"].shape[:-1], depth), np.int64)
-    )
+def _with_depth(case: Case, depth: int) -> Case:
+    return case.with_inputs(indices=np.zeros((*case.inputs["indices"].shape[:-1], depth), np.int64))
+
+
+def _too_deep(case: Case) -> Case:
+    return _with_depth(case, case.data.ndim - case.attribute("batch_dims") + 1)
+
+
+_BATCH_CORRUPTIONS: Mapping[str, Edit] = {
+    "batches differ": invalid.widened("indices", axis=0),
+    "batches missing from indices": invalid.widened("data", axis=0),
+    "tuples too deep for the batches": _too_deep,
+    "batch_dims too high": lambda case: case.with_attributes(batch_dims=3),
+    "negative batch_dims": lambda case: case.with_attributes(batch_dims=-1),
+    **invalid.attribute_at_limits("batch_dims"),
+}
 
 
 class GatherND(Indexed):
@@ -52,16 +60,22 @@ class GatherND(Indexed):
     own_features: ClassVar = (*Indexed.own_features, DEPTH, BATCH_DIMS)
     own_corruptions: ClassVar = {
         **Indexed.own_corruptions,
-        "tuples too deep": _with_depth(3),
-        "empty tuples": _with_depth(0),
-        "batches differ": invalid.widened("indices", axis=0),
-        "batches missing from indices": invalid.widened("data", axis=0),
-        "batch_dims too high": lambda case: case.with_attributes(batch_dims=3),
-        "negative batch_dims": lambda case: case.with_attributes(batch_dims=-1),
-        **invalid.attribute_at_limits("batch_dims"),
+        "tuples too deep": _too_deep,
+        "empty tuples": lambda case: _with_depth(case, 0),
+        **invalid.given({BATCH_DIMS: 1}, _BATCH_CORRUPTIONS),
     }
-    corruptible: ClassVar = {RANK: 3, DEPTH: 1, BATCH_DIMS: 1, INDEX_RANK: 3}
+    corruptible: ClassVar = {RANK: 3, DEPTH: 1, INDEX_RANK: 3}
     with_a_default: ClassVar = {BATCH_DIMS: 0}
+
+    @cached_property
+    def opsets_with(self) -> Mapping[Feature[Any], Mapping[Value, range]]:
+        batched = from_opset(12)
+        return {
+            **super().opsets_with,
+            BATCH_DIMS: dict.fromkeys(range(1, 64), batched),
+            self.size: {BATCHES.name: batched},
+            self.empty: {BATCHES.name: batched},
+        }
 
     def crossings(self) -> Iterator[Crossing]:
         yield from super().crossings()
@@ -76,8 +90,6 @@ class GatherND(Indexed):
         least = draft.pinned(BATCH_DIMS, 0 if draft.size == TOTAL else draft.least(BATCHES))
         rank = draft.rank(least + least_depth + wide)
         most = min(rank - wide - least_depth, draft.pinned(INDEX_RANK, 9) - 1)
-        if self.newest_opset(draft.pins) < _FIRST_OPSET_WITH_BATCHES:
-            most = 0
         batch = draft.pick(BATCH_DIMS, [least, least, *range(least, most + 1)])
         depth = tuple_depth(draft, rank - batch - wide)
         own = draft.choices.pick((0, 1, 1, 1, 2, 3) if draft.is_free else (1, 1, 1, 2, 3))

@@ -31,11 +31,15 @@ CAPACITY, BATCHES, HEADS, LENGTH, WIDTH = map(
     Extent, ("capacity", "batches", "heads", "length", "width")
 )
 MODE = mode_feature("mode", ("linear", "circular"))
-# How far the furthest write goes. The last three need mode=circular.
+_LINEAR_REACHES = ("absent", "inside", "to the end")
+_CIRCULAR_REACHES = ("wraps", "past the cache", "past 2^31")
+# How far the furthest write goes.
 REACH = Feature[str](
-    "reach", ("absent", "inside", "to the end", "wraps", "past the cache", "past 2^31"), _reach
+    "reach",
+    _LINEAR_REACHES + _CIRCULAR_REACHES,
+    _reach,
+    implies={reach: {MODE: "circular"} for reach in _CIRCULAR_REACHES},
 )
-_LINEAR_REACHES = REACH.values[:3]
 CROWDED = Feature(
     "crowded",
     BOTH,

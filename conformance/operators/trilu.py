@@ -112,6 +112,7 @@ class Trilu(Subject):
         "no value of k": lambda case: case.with_inputs(k=np.zeros(0, np.int64)),
     }
     with_every_input: ClassVar = {K: "+inside"}
+    revealing: ClassVar = {K: "absent"}
     corruptible: ClassVar = {RANK: 2, K: "+inside"}
     laws: ClassVar = {
         f"triu(k) and tril(k - 1) partition, k {side} 0": Law(

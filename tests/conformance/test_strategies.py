@@ -1,3 +1,5 @@
+"""The public strategies."""
+
 from collections import Counter
 
 import numpy as np
@@ -6,12 +8,12 @@ from hypothesis import find, given, settings
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
-from opconform.conformance import edits, features
-from opconform.conformance.jobs import jobs
+from opconform.conformance.generate import edits
+from opconform.conformance.generate.plan import EFFORTS, Plan
+from opconform.conformance.generate.twins import TWIN, twin_edits
 from opconform.conformance.operators import SUBJECTS
-from opconform.conformance.plan import EFFORTS, Plan
-from opconform.conformance.strategies import cases
-from opconform.conformance.twins import twins
+from opconform.conformance.run.facts import facts_of, vocabulary
+from opconform.conformance.strategies import cases, invalid_cases, twin_cases
 from opconform.reference.contract import check, problem
 from opconform.reference.dtypes import DTYPES, differences
 from opconform.reference.oracle import expect
@@ -19,25 +21,51 @@ from opconform.reference.oracle import expect
 each_operator = pytest.mark.parametrize("op", SUBJECTS)
 
 
-def probes(plan, seed, groups):
+def sample(strategy, count):
     found = []
-    for job in jobs(plan):
-        if job.group in groups:
-            job.each_probe(seed, lambda probe: found.append(probe) is None)
+    settings(max_examples=count)(given(strategy)(lambda example: found.append(example)))()
     return found
 
 
 @each_operator
-@pytest.mark.parametrize("seed", [1, 2])
-def test_valid_cases_fill_every_small_bin_whatever_the_seed(op, seed):
-    plan = Plan(SUBJECTS[op], EFFORTS["default"])
-    drawn = probes(plan, seed, ("small", "bins", "twins", "laws", "invalid"))
-    for probe in drawn:
-        assert bool(problem(probe.sent)) == ("invalid" in probe.labels)
-    for table in plan.tables:
-        if table.group in ("small", "twins", "laws", "invalid"):
-            reached = {tuple(map(probe.bins.get, table.axes)) for probe in drawn}
-            assert table.bins.keys() - reached == set(), table.name
+def test_each_planned_value_of_a_feature_can_be_pinned(op):
+    subject = SUBJECTS[op]
+    tables = Plan(subject, EFFORTS["quick"]).tables_of("small")
+    pins = [(each, key[0]) for table in tables[1:] for each in table.axes for key in table.bins]
+    pins += [(extent, length) for extent in subject.extents for length in (1, 5)]
+    for feature, value in pins:
+        if feature.name in subject.pinnable:
+            for case in sample(cases(op, **{feature.name: value}), 4):
+                check(case)
+                assert subject.measure(case).get(feature, value) == value, feature
+
+
+@pytest.mark.parametrize(
+    ("op", "pins"),
+    [
+        ("GatherND", {"batch_dims": 1, "opset": 12}),
+        ("GatherND", {"batch_dims": 2, "max_opset": 12, "rank": 5}),
+        ("GatherND", {"opset": 11, "empty": "tuples"}),
+        ("ScatterND", {"empty": "no", "opset": 16, "rank": 7, "reduction": "mul"}),
+        (
+            "ScatterND",
+            {"dtype": ["bool", "int8"], "reduction": ["add", "mean"], "rank": range(1, 3)},
+        ),
+        ("ScatterElements", {"longer": True, "narrower": True, "reduction": "add"}),
+        ("GatherElements", {"longer": False, "axis_place": "middle", "index_dtype": "int32"}),
+        ("Trilu", {"k": "-2^63", "aspect": "tall", "constants": "indices"}),
+        ("TensorScatter", {"reach": "wraps", "crowded": True}),
+    ],
+)
+def test_pins_hold_together(op, pins):
+    subject = SUBJECTS[op]
+    for case in sample(cases(op, **pins), 30):
+        check(case)
+        measured = {feature.name: value for feature, value in subject.measure(case).items()}
+        assert case.opset <= pins.get("max_opset", case.opset)
+        for name in pins.keys() & measured.keys():
+            options = pins[name] if isinstance(pins[name], list | range) else [pins[name]]
+            assert measured[name] in options
 
 
 @each_operator
@@ -45,57 +73,79 @@ def test_valid_cases_fill_every_small_bin_whatever_the_seed(op, seed):
 @settings(max_examples=25)
 @given(data=st.data())
 def test_a_pushed_size_is_past_its_cliff(op, cliff, data):
-    size = data.draw(st.sampled_from([*SUBJECTS[op].extents, "total"]))
+    size = data.draw(st.sampled_from(SUBJECTS[op].size.values))
     case = data.draw(cases(op, size=size, cliff=cliff))
     largest = max(expect(case).output.size, case.data.size)
-    assert (largest if size == "total" else features.measure(case)[size]) > cliff
+    lengths = {extent.name: length for extent, length in SUBJECTS[op].lengths(case).items()}
+    assert {**lengths, "total": largest}[size] > cliff
 
 
 def is_trivial(case):
-    values = np.concatenate([case.inputs[name].ravel() for name in SUBJECTS[case.op].value_inputs])
+    values = np.concatenate([case.inputs[name].ravel() for name in edits.value_inputs(case)])
     alike = not differences(values, np.roll(values, 1)).size
-    return alike or not expect(case).output.size
+    return alike or not any(output.size for output in expect(case).outputs)
 
 
 @each_operator
 def test_at_most_a_tenth_of_cases_are_empty_or_single_valued(op):
-    planned = probes(Plan(SUBJECTS[op], EFFORTS["default"]), 0, ("small",))
-    assert np.mean([is_trivial(probe.case) for probe in planned]) <= 0.1
-    public = Counter()
-
-    @settings(max_examples=400)
-    @given(cases(op))
-    def count(case):
-        public[is_trivial(case)] += 1
-
-    count()
-    assert public[True] <= 0.1 * public.total()
+    assert np.mean(list(map(is_trivial, sample(cases(op), 400)))) <= 0.1
 
 
 @each_operator
-@given(data=st.data())
-def test_every_feature_is_in_the_vocabulary(op, data):
-    vocabulary = features.vocabulary()
-    for name, value in features.describe(data.draw(cases(op))).items():
-        assert value in vocabulary[name]
+def test_every_feature_is_in_the_vocabulary(op):
+    known = vocabulary(SUBJECTS.values())
+    for case in sample(cases(op), 100):
+        for name, word in facts_of(SUBJECTS[op], case).items():
+            assert known[name] is None or word in known[name]
+
+
+def is_same(first, second):
+    if first.model() != second.model():
+        return False
+    return not any(differences(x, second.inputs[name]).size for name, x in first.inputs.items())
 
 
 @each_operator
-@settings(max_examples=30)
-@given(data=st.data())
-def test_twins_are_valid(op, data):
-    for _, twin in twins(data.draw(cases(op)), tuple(DTYPES)):
+def test_twins_are_valid_and_differ(op):
+    for case, twin in sample(twin_cases(op, empty="no"), 100):
+        check(case)
         check(twin)
+        assert not SUBJECTS[op].operator.forbidden(twin)
+        assert not is_same(case, twin)
 
 
 @each_operator
-@given(data=st.data())
-def test_dropping_an_axis_of_one_changes_no_value(op, data):
-    case = data.draw(cases(op, dtype="int32"))
-    for axis in SUBJECTS[op].axes(case):
-        ordinary = axis.length(case) == 1 and axis.extent not in ("rows", "columns", "batches")
-        if ordinary and (dropped := edits.apply(edits.drop(axis), case)):
-            assert expect(dropped).output.ravel().tolist() == expect(case).output.ravel().tolist()
+def test_twins_are_valid_as_they_are_made(op):
+    """Before any is filtered out: other values always fit, and the rest often enough."""
+    subject, made, valid = SUBJECTS[op], Counter(), Counter()
+    for case in sample(cases(op, dtype="int32", empty="no"), 40):
+        for respect, edit in twin_edits(subject, case, tuple(DTYPES)):
+            made[respect] += 1
+            valid[respect] += edits.apply(edit, case) is not None
+    assert {"values", "dtype", "bits", "shape"} <= made.keys() <= set(TWIN.values)
+    assert (valid["values"], valid["bits"]) == (made["values"], made["bits"])
+    del made["attribute"]  # another axis or batch_dims seldom fits the shapes
+    assert [respect for respect in made if valid[respect] < made[respect] / 10] == []
+
+
+@each_operator
+def test_invalid_cases_are_invalid_at_the_first_opset_too(op):
+    first = SUBJECTS[op].opsets[0]
+    for case in sample(invalid_cases(op, max_opset=first, dtype="int8"), 60):
+        assert problem(case)
+        assert case.opset == first
+
+
+@each_operator
+def test_dropping_an_axis_of_one_changes_no_value(op):
+    def values(case):
+        return [output.ravel().tolist() for output in expect(case).outputs]
+
+    for case in sample(cases(op, dtype="int32"), 100):
+        for axis in SUBJECTS[op].axes(case):
+            is_ordinary = axis.length(case) == 1 and str(axis.extent) not in ("rows", "columns")
+            if is_ordinary and (dropped := edits.apply(axis.drop, case)):
+                assert values(dropped) == values(case)
 
 
 def test_hypothesis_shrinks_a_public_case_to_a_few_small_numbers():
@@ -110,10 +160,11 @@ def test_hypothesis_shrinks_a_public_case_to_a_few_small_numbers():
     ("op", "pins", "message"),
     [
         ("Scatter", {}, "unknown operator 'Scatter'"),
-        ("Trilu", {"dtpye": "int8"}, "'dtpye' cannot be pinned"),
-        ("Trilu", {"duplicates": True}, "'duplicates' cannot be pinned"),
+        ("Trilu", {"dtpye": "int8"}, "unknown pin 'dtpye'"),
+        ("Trilu", {"duplicates": True}, "unknown pin 'duplicates'"),
         ("ScatterND", {"reduction": "sum"}, "is not in .'none', 'add'"),
         ("ScatterND", {"reduction": "mean", "dtype": "bool"}, "ONNX has no ScatterND"),
+        ("GatherND", {"batch_dims": 1, "opset": 11}, "ONNX has no GatherND"),
         ("ScatterND", {"size": "tuples"}, "size and cliff go together"),
     ],
 )

@@ -7,16 +7,14 @@ from pathlib import Path
 import pytest
 
 from opconform.kernels.package import BUILT_IN
-from opconform.reference.operators import OPERATORS
-from opconform.reference.verdict import judge
 
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 
 from correct import CORRECT
 from mutation import wgsl
-from mutation.faults import PLANTED, Faulty
-from mutation.hunt import first_complaints, hunt
-from mutation.kernels import NumPyExecutor
+from mutation.faults import PLANTED
+from mutation.hunt import failures, first_complaints, hunt
+from mutation.kernels import KERNELS
 from mutation.suites import node_tests, opconform, stock_hypothesis
 from mutation_score import SMALL, main
 
@@ -38,36 +36,24 @@ ADVISED = {
     "ScatterND/float16-ties-round-away",
     "ScatterElements/float16-mul-flushes",
 }
-without_cliffs = partial(opconform, without=("large",))
-small_cases = partial(opconform, without=("medium", "contended", "large"))
+small_cases = partial(opconform, stages=("small", "sequences", "invalid"))
+without_cliffs = partial(opconform, stages=("small", "sequences", "invalid", "medium"))
 
 
-@pytest.mark.parametrize("op", OPERATORS)
-def test_faults_that_need_no_size_are_caught(op):
+@pytest.mark.parametrize("op", KERNELS)
+def test_the_plan_catches_faults_that_need_no_size(op):
     faults = {name for name, each in PLANTED.items() if each.op == op and not each.needs_size}
     faults -= EQUIVALENT | ADVISED
     assert len(faults) >= 6
-    assert hunt(without_cliffs, op, 0, faults).keys() == faults
+    assert failures(hunt(without_cliffs, op, 0, faults)).keys() == faults
 
 
 @pytest.mark.parametrize("op", ["ScatterND", "ScatterElements"])
-def test_faults_that_onnx_allows_show_as_advisories(op):
-    alive = {name: Faulty(name) for name in ADVISED if PLANTED[name].op == op}
-
-    def take(trial):
-        case = trial.case
-        if not trial.probe.problem:
-            right = NumPyExecutor().kernel(case)
-            for name in [name for name in alive if alive[name].is_exposed(right)]:
-                verdict = judge(
-                    case, trial.probe.expectation.output, alive[name].kernel(case).run()
-                )
-                if verdict.outcome == "advisory":
-                    del alive[name]
-        return bool(alive)
-
-    without_cliffs(op, 0, take)
-    assert not alive
+def test_faults_that_onnx_allows_are_caught_only_under_pedantic(op):
+    faults = {name for name in ADVISED if PLANTED[name].op == op}
+    caught = hunt(partial(opconform, stages=["small"]), op, 0, faults)
+    assert caught.keys() == faults
+    assert failures(caught) == {}
 
 
 def test_races_and_fast_paths_are_caught():
@@ -80,7 +66,7 @@ def test_races_and_fast_paths_are_caught():
         "ScatterND/slice-counter-in-16-bits",
     }
     floats = partial(without_cliffs, dtypes=("float32", "int32"))
-    assert hunt(floats, "ScatterND", 0, faults).keys() == faults
+    assert failures(hunt(floats, "ScatterND", 0, faults)).keys() == faults
 
 
 def test_one_fault_of_each_kind_shrinks_to_a_few_elements():
@@ -138,4 +124,4 @@ def test_a_mutant_of_the_negative_wrap_is_caught(tmp_path):
     )
     mutant = wgsl.Mutant(BUILT_IN, mutation, tmp_path / "packages")
     caught = first_complaints(small_cases, "ScatterND", 0, {"mutant": mutant})
-    assert caught["mutant"].complaint.startswith("wrong-values")
+    assert caught["mutant"].complaint.text.startswith("wrong-values")

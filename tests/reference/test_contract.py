@@ -61,7 +61,8 @@ def test_onnx_accepts_each_model_and_it_reads_back(op, data):
     onnx.checker.check_model(model, full_check=True)
     again = Case.from_model(model, case.feeds())
     assert again.model() == model
-    assert lowest_opset(case).opset == case.opset
+    assert lowest_opset(case).opset <= case.opset
+    check(lowest_opset(case))
 
 
 @each_operator
@@ -86,12 +87,16 @@ def test_the_vectorised_oracle_equals_onnx_reference(op, data):
     case = data.draw(cases(op))
     guarded = operator_of(case).for_reference(case)
     assume(guarded)  # else `expect` falls back on the vectorised oracle, as it does on a slow case
-    (expected,) = run_reference(guarded)
-    with np.errstate(all="ignore"):
-        computed = operator_of(case).compute(case)
+    pairs = zip(run_reference(guarded), operator_of(case).outputs(case), strict=True)
+    for (expected, computed), declared in zip(pairs, case.model().graph.output, strict=True):
+        sides = zip(expected.shape, declared.type.tensor_type.shape.dim, strict=True)
+        # Inference leaves open the sides that depend on a fed input's values.
+        assert all(dim.dim_value == side for side, dim in sides if dim.HasField("dim_value"))
+        _assert_alike(case, expected, computed)
+
+
+def _assert_alike(case, expected, computed):
     assert (computed.shape, computed.dtype) == (expected.shape, expected.dtype)
-    declared = case.model().graph.output[0].type.tensor_type.shape
-    assert expected.shape == tuple(dim.dim_value for dim in declared.dim)
     places = differences(expected, computed)
     reduction = case.attributes.get("reduction")
     if reduction == "mean" and _has_huge_floats(case):  # past an overflow, they sum in other ways

@@ -1,23 +1,24 @@
 """What the operators with an `indices` input share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil, prod
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ....reference.case import Case
-from ....reference.contract import problem
 from ....reference.definition import Shape
 from ....reference.dtypes import differences
 from ....reference.operators import operator_of
 from ....reference.schema import schema
-from ...generate import fillings, indices, invalid
+from ...generate import edits, fillings, indices, invalid
 from ...generate.axes import Axis
 from ...generate.common import CLIFF, CONSTANTS
 from ...generate.draft import Draft
-from ...generate.features import BOTH, Count, Crossing, Edit, Extent, Feature, Pins, cross
+from ...generate.features import BOTH, Count, Crossing, Extent, Feature, Pins, Value, cross
+from ...generate.outline import from_opset
 from ...generate.subject import Compute, Law, Subject
 
 
@@ -37,17 +38,6 @@ def _signs_change_nothing(case: Case, compute: Compute) -> bool:
 
 def _in_int64(case: Case) -> Case:
     return case.with_inputs(indices=case.inputs["indices"].astype(np.int64))
-
-
-def _at_int32_limit(end: str) -> Edit:
-    """In an int32 tensor where the opset allows one."""
-
-    def corrupt(case: Case) -> Case:
-        narrow = case.with_inputs(indices=case.inputs["indices"].astype(np.int32))
-        spoilt = fillings.at_limit("indices", end)(narrow)
-        return _in_int64(spoilt) if problem(narrow) else spoilt
-
-    return corrupt
 
 
 DIMENSION = Extent("dimension")  # the axes that are addressed
@@ -72,7 +62,12 @@ PATTERN = Feature[str]("pattern", indices.PATTERNS)
 PATTERN_WEIGHTS = ("uniform",) * 5 + indices.PATTERNS
 SIGNS_LAW = Law(_signs_change_nothing, {NEGATIVE_INDEX: True})
 _AT_INT32_LIMITS = {
-    f"index at int32's {end}": _at_int32_limit(end) for end in ("lowest", "highest")
+    "index at int32's lowest": edits.set_element("indices", -1, -(2**31)),
+    "index at int32's highest": edits.set_element("indices", -1, 2**31 - 1),
+    **invalid.given(
+        {INDEX_DTYPE: "int32"},
+        {f"int32 index at its {end}": fillings.at_limit("indices", end) for end in fillings.ENDS},
+    ),
 }
 
 
@@ -111,13 +106,22 @@ class Indexed(Subject):
     # int32 indices would turn a bin into "unsupported" on most runtimes.
     usual: ClassVar = {INDEX_DTYPE: "int64"}
 
+    @cached_property
+    def opsets_with(self) -> Mapping[Feature[Any], Mapping[Value, range]]:
+        return {INDEX_DTYPE: {"int32": from_opset(self._first_opset_with_int32)}}
+
+    @cached_property
+    def _first_opset_with_int32(self) -> int:
+        versions = self.operator.versions
+        return next(n for n in versions if "int32" in schema(self.name, n).inputs.formals[1].dtypes)
+
     def crossings(self) -> Iterator[Crossing]:
         mode = [self.mode] if self.mode else []
         # A rewrite looks for a pattern in several indices, none of them negative and none wrapped.
         room: Pins = {NEGATIVE_INDEX: False, DIMENSION: 23, self.apart[1]: 5}
         stored = ("none", "indices") if mode else ("none", "indices", "all")
         yield cross(PATTERN, *mode, (CONSTANTS, stored), given=room)
-        yield cross((INDEX_DTYPE, self._index_dtypes({})), NEGATIVE_INDEX, *mode)
+        yield cross(INDEX_DTYPE, NEGATIVE_INDEX, *mode)
         yield cross(PATTERN, *mode, (CLIFF, (2**10, 2**16)), group="medium")
 
     def line(
@@ -147,18 +151,11 @@ class Indexed(Subject):
             np.subtract(positions, sizes, out=positions, where=negative)
         return positions.astype(draft.pick(INDEX_DTYPE, self._weighted_dtypes(draft)), copy=False)
 
-    def _index_dtypes(self, pins: Pins) -> tuple[str, ...]:
-        allowed = schema(self.name, self.newest_opset(pins)).inputs.formals[1].dtypes
-        return tuple(name for name in INDEX_DTYPE.values if name in allowed)
-
     def _weighted_dtypes(self, draft: Draft) -> tuple[str, ...]:
         """Where int32 came late, few runtimes have it, and it would waste cases."""
-        came_early = "int32" in schema(self.name, 11).inputs.formals[1].dtypes
-        if came_early and draft.cliff < 2**31:
+        if self._first_opset_with_int32 == self.opsets[0] and draft.cliff < 2**31:
             return ("int64", "int64", "int32")
-        if "int32" in self._index_dtypes(draft.pins) and not draft.cliff:
-            return ("int64",) * 15 + ("int32",)
-        return ("int64",)
+        return ("int64",) if draft.cliff else ("int64",) * 15 + ("int32",)
 
 
 def turn_lanes(

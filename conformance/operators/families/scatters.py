@@ -84,6 +84,7 @@ class Scatters(Indexed):
         yield from super().crossings()
         yield cross(DTYPE, REDUCTION, DUPLICATES)
         yield cross(REDUCTION, DUPLICATES, NEGATIVE_INDEX)
+        yield cross((self.filling, ["one sign", "all equal"]), REDUCTION, given={DUPLICATES: True})
         pairs = specials("float32").size ** 2
         yield cross(
             DTYPE,

@@ -1,0 +1,72 @@
+"""The trials that a run would send: the suite's own test pages, run with no executor."""
+
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from types import SimpleNamespace
+
+from opconform.conformance import test_invalid, test_search, test_sequences, test_sizes, test_small
+from opconform.conformance.generate.plan import Plan
+from opconform.conformance.plugin.search import Search
+from opconform.conformance.plugin.tester import STAGES
+from opconform.conformance.run.trial import Trial
+
+_PAGES = (test_invalid, test_search, test_sequences, test_sizes, test_small)
+TESTS = [
+    (mark.args[0], mark.kwargs, test)
+    for page in _PAGES
+    for test in vars(page).values()
+    for mark in getattr(test, "pytestmark", ())
+    if mark.name == "draws"
+]
+DRAWN = tuple(stage for stage in STAGES if any(stage == own for own, *_ in TESTS))
+
+
+class _Enough(BaseException):
+    """Hypothesis would shrink an `Exception`."""
+
+
+class _Suite:
+    has_time = True
+
+    def __init__(self, plan: Plan, seed: int, take: Callable[[Trial], bool]) -> None:
+        self.plan, self._take = plan, take
+        option = SimpleNamespace(time_budget=None)
+        self.shared = SimpleNamespace(settings=SimpleNamespace(seed=seed, option=option))
+
+    def run(self, trials: Iterable[Trial]) -> Iterable[Trial]:
+        return trials
+
+    def check(self, trials: Iterable[Trial]) -> None:
+        if not all(map(self._take, trials)):
+            raise _Enough
+
+    def conclude(self) -> None:
+        pass
+
+
+class _Search(Search):
+    def check(self, *trials: Trial) -> None:
+        self._suite.check(trials)
+
+
+def each_trial(
+    plan: Plan, seed: int, take: Callable[[Trial], bool], stages: Collection[str] = DRAWN
+) -> None:
+    """Hand over the drawn trials of some stages in a run's order, until `take` returns False."""
+    suite = _Suite(plan, seed, take)
+    with suppress(_Enough):
+        for stage, draws, test in sorted(TESTS, key=lambda each: STAGES.index(each[0])):
+            if stage in stages and "jobs" in draws:
+                for job in draws["jobs"](plan):
+                    test(suite, replace(job, seed=f"{seed} {test.__name__}"))
+            elif stage in stages:
+                search = _Search(suite, round(draws["share"] * plan.searched))
+                name = f"{test.__name__}[{search.op}]"
+                search.drive(test, name, {"search": search, "op": search.op})
+
+
+def trials(plan: Plan, seed: int, stages: Collection[str]) -> list[Trial]:
+    found: list[Trial] = []
+    each_trial(plan, seed, lambda trial: found.append(trial) is None, stages)
+    return found
