@@ -90,7 +90,7 @@ def stock_rate(op: str, number: int) -> float:
         nonlocal compared
         try:
             session = onnxruntime.InferenceSession(example.model.SerializeToString())
-            (got,) = session.run(None, example.feeds)
+            got = session.run(None, example.feeds)
         except Exception:  # a type that onnxruntime lacks
             return
         compared += 1

@@ -31,8 +31,7 @@ class _Suite:
 
     def __init__(self, plan: Plan, seed: int, take: Callable[[Trial], bool]) -> None:
         self.plan, self._take = plan, take
-        option = SimpleNamespace(time_budget=None)
-        self.shared = SimpleNamespace(settings=SimpleNamespace(seed=seed, option=option))
+        self.shared = SimpleNamespace(settings=SimpleNamespace(seed=seed))
 
     def run(self, trials: Iterable[Trial]) -> Iterable[Trial]:
         return trials
@@ -63,7 +62,7 @@ def each_trial(
             elif stage in stages:
                 search = _Search(suite, round(draws["share"] * plan.searched))
                 name = f"{test.__name__}[{search.op}]"
-                search.drive(test, name, {"search": search, "op": search.op})
+                search.drive(SimpleNamespace(function=test, originalname=test.__name__, name=name))
 
 
 def trials(plan: Plan, seed: int, stages: Collection[str]) -> list[Trial]:
