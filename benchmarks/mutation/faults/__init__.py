@@ -56,7 +56,7 @@ class Faulty(NumPyExecutor):
         try:
             with np.errstate(all="ignore"):
                 return right.case.op == self._planted.op and bool(self._planted.fault.when(right))
-        except (LookupError, ValueError):  # an invalid case, which the kernel refuses
+        except (LookupError, TypeError, ValueError):  # an invalid case, which the kernel refuses
             return False
 
     def kernel(self, case: Case) -> Kernel:
