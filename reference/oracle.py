@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from onnx import ModelProto
+from onnx import GraphProto, NodeProto
 from onnx.reference import ReferenceEvaluator
 
 from .case import Case
 from .operators import operator_of
+from .protos import node_proto
 
 REFERENCE = "onnx.reference"
 VECTORISED = "vectorised NumPy"
@@ -32,11 +34,8 @@ class Expectation:
         return self.outputs[0]
 
 
-def expect(case: Case, model: ModelProto | None = None) -> Expectation:
-    """Ask `onnx.reference` for each node, unless it is too slow there or known to be wrong.
-
-    `model` saves building the case's model again.
-    """
+def expect(case: Case) -> Expectation:
+    """Ask `onnx.reference` for each node, unless it is too slow there or known to be wrong."""
     oracles: dict[str, None] = {}
 
     def compute(step: Case) -> Sequence[np.ndarray]:
@@ -44,7 +43,7 @@ def expect(case: Case, model: ModelProto | None = None) -> Expectation:
         quick = operator.reference_steps(step) <= MOST_REFERENCE_STEPS
         if guarded := quick and operator.for_reference(step):
             oracles[REFERENCE] = None
-            return run_reference(guarded, model if guarded is case else None)
+            return run_reference(guarded)
         oracles[VECTORISED] = None
         return operator.outputs(step)
 
@@ -55,9 +54,18 @@ def expect(case: Case, model: ModelProto | None = None) -> Expectation:
     return Expectation(outputs, makers, " and ".join(oracles))
 
 
-def run_reference(case: Case, model: ModelProto | None = None) -> list[np.ndarray]:
-    """Run `onnx.reference` with no guard."""
+def run_reference(case: Case) -> list[np.ndarray]:
+    """Run `onnx.reference` on a case of one node, with no guard."""
+    evaluator = _evaluator(node_proto(case.node).SerializeToString(), case.opset)
     with np.errstate(all="ignore"):
-        outputs = ReferenceEvaluator(model or case.model()).run(None, case.feeds())
+        outputs = evaluator.run(list(case.outputs), dict(case.tensors))
     arrays = map(np.asarray, outputs)
     return [array.astype(object) if array.dtype.kind == "U" else array for array in arrays]
+
+
+@lru_cache(1024)
+def _evaluator(node: bytes, opset: int) -> ReferenceEvaluator:
+    """Making one takes longer than running a small case on it."""
+    # Given a bare node, it would ignore the opset.
+    graph = GraphProto(node=[NodeProto.FromString(node)])
+    return ReferenceEvaluator(graph, opsets={"": opset})

@@ -38,11 +38,7 @@ def make_model(
     model.opset_import.add(domain="", version=opset)
     graph = model.graph
     graph.name = nodes[-1].op
-    for node in nodes:
-        attributes = [attribute_proto(*each) for each in node.attributes.items()]
-        graph.node.add(
-            op_type=node.op, input=node.inputs, output=node.outputs, attribute=attributes
-        )
+    graph.node.extend(map(node_proto, nodes))
     for name, tensor in constants.items():
         graph.initializer.append(numpy_helper.from_array(tensor, name))
     for name, tensor in feed_sets[0].items():
@@ -62,6 +58,11 @@ def make_model(
             like = {**feed_sets[0], **constants}[next(filter(None, nodes[0].inputs))]
             _declare(output, like.dtype, [None] * like.ndim)
     return model
+
+
+def node_proto(node: Node) -> NodeProto:
+    attributes = [attribute_proto(*each) for each in node.attributes.items()]
+    return NodeProto(op_type=node.op, input=node.inputs, output=node.outputs, attribute=attributes)
 
 
 def read_model(

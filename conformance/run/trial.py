@@ -66,7 +66,7 @@ class Trial:
     @cached_property
     def expectation(self) -> Expectation:
         """Raises `OracleError` where the oracle fails, or outputs from a file contradict it."""
-        expectation = expect(self.sent, self.model)
+        expectation = expect(self.sent)
         for maker, ours, theirs in zip(
             expectation.makers, expectation.outputs, self.stored, strict=False
         ):

@@ -44,7 +44,7 @@ def test_a_stored_output_that_differs_from_the_oracles(error_of):
     ("sabotage", "tests", "message"),
     [
         ("oracle.run_reference = lambda *_: 1 / 0", "every_bin or search", "ZeroDivisionError"),
-        ("oracle.run_reference = lambda case, _: [case.data + 1]", "law", "the oracle breaks"),
+        ("oracle.run_reference = lambda case: [case.data + 1]", "law", "the oracle breaks"),
     ],
 )
 def test_a_run_with_a_broken_oracle_neither_passes_nor_blames(
