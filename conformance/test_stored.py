@@ -6,7 +6,7 @@ from opconform.conformance.plugin.messages import Gone
 from opconform.conformance.run import stored
 
 
-@pytest.mark.draws("earlier")
+@pytest.mark.draws("earlier", only_if=lambda inherited, op: op in inherited.earlier)
 def test_earlier_failures_are_gone(suite, op, earlier):
     for name, bundle in earlier.items():
         trials = stored.bundle_trials(bundle, name)

@@ -32,7 +32,7 @@ _TAIL = "tail unwritten"
 _ZEROED = "zeroed"
 _NOT_FINITE = "NaN or infinity appeared"
 _NOT_WRITTEN = "not written"
-_MISPLACED = "misplaced"
+MISPLACED = "misplaced"
 
 # Each phrase with a title. One that implies another comes before it.
 EFFECTS = {
@@ -54,7 +54,7 @@ EFFECTS = {
     },
     _NOT_FINITE: "NaN or infinity appears",
     _NOT_WRITTEN: "Elements are left as they were in the first input",
-    _MISPLACED: "Input values are in the wrong places",
+    MISPLACED: "Input values are in the wrong places",
 }
 
 
@@ -118,7 +118,7 @@ def _of_places(case: Case, got: np.ndarray, places: np.ndarray) -> Iterator[str]
     inputs = [tensor for tensor in case.inputs.values() if tensor.dtype == got.dtype]
     sought = spread(found, max(_MOST_COMPARISONS // max(case.size, 1), 8))
     if all(_is_among(value, inputs) for value in sought):
-        yield _MISPLACED
+        yield MISPLACED
 
 
 def _lie_in_a_tail(places: np.ndarray, written: np.ndarray) -> bool:

@@ -73,9 +73,7 @@ def schema(op: str, opset: int = NEWEST_OPSET) -> Schema:
         version=found.since_version,
         inputs=_signature(found.inputs, found.min_input, found.max_input),
         outputs=_signature(found.outputs, found.min_output, found.max_output),
-        attributes={
-            name: AttributeProto.AttributeType.Value(each.type.name) for name, each in attributes
-        },
+        attributes={name: int(each.type) for name, each in attributes},  # pyright: ignore
         required=frozenset(name for name, each in attributes if each.required),
         defaults={
             name: attribute_value(each.default_value)

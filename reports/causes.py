@@ -14,6 +14,7 @@ Cause = Mapping[str, Sequence[str]]
 NUMBER = "#"
 # A wrong answer can show several effects. A cause names one of them.
 EFFECT_SEPARATOR = "; "
+_SIGNS = ("op", "kind", "effect", "message", "repeatable", "variant")
 _COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,
@@ -52,6 +53,11 @@ def subjects_of(cause: Cause) -> set[str]:
         left, _, right = expression(name) or (name, "", "0")
         names |= {left} if is_integer(right) else {left, right}
     return names
+
+
+def where_of(cause: Cause) -> Cause:
+    """The conditions on a case, without those on how it fails."""
+    return {name: values for name, values in cause.items() if name not in _SIGNS}
 
 
 def is_integer(word: str) -> bool:

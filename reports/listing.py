@@ -41,6 +41,8 @@ def title_of(finding: Finding) -> str:
     """What happened, in a line. The count of wrong elements says too little to be a title."""
     if finding.kind == "accepted-invalid" and finding.is_on_invalid_case:
         return one_line(f"Accepted: {finding.features['invalid']}")
+    if finding.is_regression and finding.kind != "declined":
+        return "A case that worked now fails, inside a known fault's cause"
     # An error's last sentence is its cause; those before it tell where it arose.
     sentences = [line for line in finding.summary.splitlines() if len(line.split()) > 2]
     message = sentences[-1] if sentences else finding.summary

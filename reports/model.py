@@ -40,6 +40,7 @@ Text = Annotated[str, BeforeValidator(_storable)]
 # An id names a folder, so it can hold no separator and cannot start with a dot.
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.+=-]{0,199}$"
 FindingId = Annotated[str, StringConstraints(pattern=ID_PATTERN)]
+_Symbols = Annotated[str, StringConstraints(pattern=r"^\S+$")]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 # Worst first. "internal" is an error in opconform or its oracle, never the executor's.
 Severity = Literal["failed", "internal", "advisory", "known"]
@@ -55,6 +56,7 @@ Kind = Literal[
     "accepted-invalid",
     "broken-law",
     "oracle-error",
+    "declined",
 ]
 Status = Literal["failed", "advisory", "known", "passed", "unsupported", "not reached"]
 Conclusion = Literal["conforms", "fails", "internal error", "incomplete", "nothing compared"]
@@ -135,6 +137,8 @@ class OperatorResult(BaseModel):
     refused: Count = 0
     # Valid cases that passed with no element in any output, which shows as little.
     empty: Count = 0
+    # For each run of planned cases, by its digest: a symbol for how each case ended.
+    record: Map[Annotated[str, StringConstraints(pattern=r"^\w+$")], _Symbols] = {}
 
     @property
     def matched(self) -> int:
@@ -146,6 +150,7 @@ class OperatorResult(BaseModel):
         self.total += other.total
         self.refused += other.refused
         self.empty += other.empty
+        self.record |= other.record
         tables = {table.name: table for table in self.tables}
         for table in other.tables:
             blank = CoverageTable(name=table.name, axes=table.axes)
@@ -228,6 +233,8 @@ class Finding(BaseModel):
     cause: Map[str, Items[str]] = {}
     # Further regions in which the same fault shows.
     other_causes: Items[Map[str, Items[str]]] = []
+    # How often its cause was learnt again, from more failures.
+    revision: Count = 0
     depends: str = ""
     # How many fresh cases were drawn inside the cause, and how many of those failed.
     holds: tuple[Count, Count] | None = None
@@ -240,6 +247,8 @@ class Finding(BaseModel):
     oracle: str = ""
     # From the known-failure rule that excuses it.
     reason: str = ""
+    # Whether it is a case that worked when the known failures were recorded.
+    is_regression: bool = False
     count: Count = 1
     view: View = View()
 
@@ -267,8 +276,23 @@ class Finding(BaseModel):
         return SEVERITIES.index(self.severity), self.view.size, self.view.model_dump_json()
 
 
+_OF_A_CAUSE = (
+    "cause",
+    "other_causes",
+    "revision",
+    "depends",
+    "holds",
+    "also_fails_on",
+    "passes_on",
+    "effect",
+)
+
+
 def _joined_causes(best: Finding, other: Finding) -> dict[str, Any]:
     """The fields that make one of two findings of an id cover what both do."""
+    if best.revision != other.revision:
+        later = max(best, other, key=lambda each: each.revision)
+        return {name: getattr(later, name) for name in _OF_A_CAUSE}
     more = [cause for cause in other.causes if cause not in best.causes]
     if not more:
         return {}
@@ -292,6 +316,7 @@ class Run(BaseModel):
     standalone: str = Field(default="", exclude=True)
     seed: int = 0
     effort: str = "default"
+    max_opset: Count = 0
     pedantic: bool = False
     case_timeout: float = Field(default=60, gt=0, allow_inf_nan=False)
     command: Text = ""
@@ -310,6 +335,8 @@ class Run(BaseModel):
     versions: Map[str, str] = {}
     notes: Items[Text] = []
     unused_rules: Items[str] = []
+    # The ids of the known faults whose witnesses passed.
+    fixed: Items[FindingId] = []
 
     @property
     def title(self) -> str:

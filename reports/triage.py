@@ -145,7 +145,7 @@ def _harm(finding: Finding, report: Report) -> Harm:
         is_refusing = finding.is_on_invalid_case or _is_on_declined_types(finding, report)
         return Harm.CRASH_WHILE_REFUSING if is_refusing else Harm.CRASH
     is_ordinary = all(map(_is_ordinary, finding.view.inputs))
-    if finding.kind in ("error", "malformed", "oracle-error"):
+    if finding.kind in ("error", "malformed", "oracle-error", "declined"):
         return Harm.ERROR if is_ordinary else Harm.ERROR_ON_EDGE_CASE
     return Harm.WRONG_ANSWER if is_ordinary else Harm.WRONG_ON_EDGE_CASE
 

@@ -2,22 +2,39 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
 import numpy as np
 
+from ...reference.case import Case
 from ...reference.verdict import judge
-from ...reports.causes import Cause, covers, subjects_of
+from ...reports.causes import Cause, covers, subjects_of, where_of
 from ...reports.evidence import Evidence, view_of
 from ...reports.known import Rule
 from ...reports.model import Finding, Kind, Severity
-from ..run.outcome import Sighting, forbidding
+from ..operators import SUBJECTS
+from ..run.outcome import Outcome, Sighting, forbidding
 from ..run.trial import Trial
-from .explain import Explanation
+from .learn import Facts
 from .reproduce import RERUNS, Reproduction
+from .separate import shared_effects
 from .wording import sentence
+
+_CUT_SHORT = "shrinking ran out of time, so a smaller case may fail too"
+
+
+@dataclass
+class Explanation:
+    cause: dict[str, list[str]]
+    other_causes: list[dict[str, list[str]]] = field(default_factory=list)
+    # Of so many fresh cases inside the cause, so many failed. None if it was not tested.
+    holds: tuple[int, int] | None = None
+    notes: list[str] = field(default_factory=list)
+    # The cases that it rests on.
+    failures: list[Facts] = field(default_factory=list)
+    passes: list[Facts] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -30,33 +47,68 @@ class OpenFinding:
     evidence: Evidence | None
     rule: Rule | None = None
     # The cases that its causes were learnt from.
-    sightings: list[Sighting] = field(default_factory=list)
+    failures: list[Facts] = field(default_factory=list)
+    passes: list[Facts] = field(default_factory=list)
 
     def covers(self, facts: Mapping[str, str]) -> bool:
         return any(covers(cause, facts) for cause in self.finding.causes)
 
+    def revise(self, why: Explanation) -> None:
+        """Take a wider cause, learnt from more failures. The witness and the id stay."""
+        finding = self.finding
+        finding.cause, finding.holds, finding.other_causes = why.cause, why.holds, []
+        finding.revision += 1
+        self.failures, self.passes = why.failures, why.passes
+        self.put_into_words()
+
+    def take_in(self, facts: Facts) -> None:
+        """Widen it to a failure that belongs to it, but lies outside its causes."""
+        finding = self.finding
+        facts = {**facts, "repeatable": finding.features["repeatable"]}
+        if not self.covers(facts):
+            wider = {name: v for name, v in finding.cause.items() if covers({name: v}, facts)}
+            own = {name: [facts[name]] for name in ("kind", "invalid") if name in facts}
+            finding.other_causes.append(wider | own)
+            self.put_into_words()
+
+    def put_into_words(self) -> None:
+        """Fill in the parts of the finding that follow from its causes and their evidence."""
+        finding, own = self.finding, self.finding.features
+        finding.depends = sentence(SUBJECTS[finding.op], finding.causes, finding.holds)
+        if self.failures or "effect" in finding.cause:
+            shown = shared_effects(self.failures) if self.failures else finding.cause["effect"]
+            finding.effect = next((e for e in shown if covers({"effect": [e]}, own)), "")
+        finding.also_fails_on, finding.passes_on = [], []
+        if "dtype" in finding.cause and self.failures:
+            failing = dict.fromkeys(each["dtype"] for each in self.failures)
+            rest = {name: v for name, v in where_of(finding.cause).items() if name != "dtype"}
+            passing = dict.fromkeys(each["dtype"] for each in self.passes if covers(rest, each))
+            finding.also_fails_on = [name for name in failing if name != own["dtype"]]
+            finding.passes_on = [name for name in passing if name not in failing]
+
+    def explains(self, sighting: Sighting) -> bool:
+        """A fault also shows on cases that can earn only an advisory, and is nothing new there."""
+        return self.outcome in ("failed", sighting.symptom[0]) and self.covers(sighting.facts)
+
 
 def write_up(found: Reproduction, why: Explanation, rule: Rule | None, source: str) -> OpenFinding:
     outcome, trial = found.outcome, found.outcome.trial
-    evidence = _evidence(found)
+    is_race = found.repeatable == "sometimes" or not found.runs  # never rerun, so it may be one
+    evidence = evidence_of(outcome, found.predecessors, is_race=is_race)
     severity = cast(Severity, "known" if rule else outcome.verdict.outcome)
-    dtypes = why.failing_dtypes if "dtype" in why.cause else []
     finding = Finding(
-        id=_name(trial, why.cause, outcome.verdict.outcome),
+        id=(rule and rule.id) or _name(trial, why.cause, outcome.verdict.outcome),
         op=trial.op,
         opset=trial.sent.opset,
         severity=severity,
         kind=cast(Kind, outcome.verdict.kind),
         summary=outcome.verdict.summary,
-        effect=why.effect,
         rule=outcome.verdict.rule,
         features=outcome.facts | {"repeatable": found.repeatable},
         cause=why.cause,
-        depends=sentence(trial.subject, [why.cause], why.holds),
+        other_causes=why.other_causes,
         holds=why.holds,
-        also_fails_on=[name for name in dtypes if name != outcome.facts["dtype"]],
-        passes_on=why.passing_dtypes if "dtype" in why.cause else [],
-        notes=why.notes,
+        notes=[*([_CUT_SHORT] if found.cut_short else []), *why.notes],
         variant=outcome.reply.variant,
         source=source,
         stderr=outcome.reply.stderr,
@@ -64,7 +116,9 @@ def write_up(found: Reproduction, why: Explanation, rule: Rule | None, source: s
         reason=rule.reason if rule else "",
         view=view_of(evidence),
     )
-    return OpenFinding(finding, outcome.verdict.outcome, evidence, rule, why.evidence)
+    each = OpenFinding(finding, outcome.verdict.outcome, evidence, rule, why.failures, why.passes)
+    each.put_into_words()
+    return each
 
 
 def own_error(trial: Trial, message: str) -> OpenFinding:
@@ -92,19 +146,20 @@ def _name(trial: Trial, cause: Cause, outcome: str) -> str:
     words = [trial.op, *(cause[name][0] for name in names if len(cause.get(name, ())) == 1)]
     if cause.get("repeatable") == ["sometimes"]:
         words.append("race")
-    words += [kind for kind in cause["kind"] if kind != "wrong-values"]
+    words += [kind for kind in cause["kind"][:1] if kind != "wrong-values"]
     marks = [cause.get(name) for name in ("effect", "message", "repeatable")]
     invalid = [name.split()[0] for name in cause.get("invalid", ())]
     identity = json.dumps([words, outcome, sorted(subjects_of(cause)), marks, invalid])
     return "-".join([*words, hashlib.sha256(identity.encode()).hexdigest()[:6]]).lower()
 
 
-def _evidence(found: Reproduction) -> Evidence:
-    outcome, trial, at = found.outcome, found.outcome.trial, found.outcome.at
+def evidence_of(
+    outcome: Outcome, predecessors: Sequence[Case] = (), *, is_race: bool = False
+) -> Evidence:
+    trial, at = outcome.trial, outcome.at
     expected = () if trial.problem else trial.expectation.outputs
     judged, allowed = None, outcome.verdict.allowed
-    race = found.repeatable == "sometimes" or not found.runs  # never rerun, so it may be one
-    if race and outcome.verdict.wrong is not None and expected[at].dtype != object:
+    if is_race and outcome.verdict.wrong is not None and expected[at].dtype != object:
         # A race hits other elements each time. Judging an output with every bit wrong tells
         # which elements have a known right value, or range.
         right = expected[at]
@@ -112,12 +167,12 @@ def _evidence(found: Reproduction) -> Evidence:
         everywhere = judge(trial.expectation.makers[at], right, flipped.reshape(right.shape))
         judged, allowed = everywhere.wrong, everywhere.allowed
     return Evidence(
-        cases=[*found.predecessors, trial.sent],
+        cases=[*predecessors, trial.sent],
         expected=expected,
         got=outcome.reply.outputs,
         at=at,
         wrong=outcome.verdict.wrong,
-        repeats=4 * RERUNS if race else 1,
+        repeats=4 * RERUNS if is_race else 1,
         allowed=allowed,
         judged=judged,
         may_refuse=bool(expected) and bool(forbidding(trial)),

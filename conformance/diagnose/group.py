@@ -1,4 +1,4 @@
-"""File each failure under the fault that explains it, and investigate those that have none."""
+"""File each failure under the finding that explains it, and investigate those that have none."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,20 +13,24 @@ from ..generate.plan import Plan
 from ..run.link import Link
 from ..run.outcome import Outcome, Sighting
 from ..run.trial import Trial
-from .explain import Explanation, explain, unexplained
-from .findings import OpenFinding, write_up
-from .merge import absorb, is_same_fault
+from .explain import as_it_stands, as_the_rule_says, unexplained
+from .findings import Explanation, OpenFinding, write_up
+from .inquiry import Inquiry
 from .reproduce import Reproduction
+from .witnesses import Witnessed, run_witnesses
 
 # For each step of one investigation, and for all those of one operator.
-_SECONDS_A_STEP, _SECONDS_AN_OPERATOR = 10, 180
+_SECONDS_A_STEP, _SECONDS_AN_OPERATOR = 10, 240
 # A large case is slow to run, so each of so many elements adds a step's seconds once more.
 _ELEMENTS_A_STEP = 2**23
+# Each try that hangs takes a moment, and what is skipped afterwards must rest on enough of them.
+_STEPS_FOR_A_HANG = 4
 # Under a time budget, a step gets this share of what is left.
 _SHARE_OF_A_BUDGET = 0.05
+# For an advisory, and at quick effort.
+_SHARE_IN_BRIEF = 0.4
 _RACE_RERUNS = 20
-# Each costs a full timeout, and ones that no cause predicts would keep coming.
-MOST_HANGS = 8
+_INVESTIGATIONS = 3  # of one failure
 
 
 class Interrupted(KeyboardInterrupt):
@@ -38,42 +42,79 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Findings:
-    """Those that one process has found."""
+    """Those of one process. Known faults whose witnesses still fail are among them."""
 
     def __init__(
         self, link: Link, plans: Mapping[str, Plan], known: KnownFailures, deadline: float = inf
     ) -> None:
         self._link, self._plans, self._known, self._deadline = link, plans, known, deadline
-        self._faults: list[OpenFinding] = []
+        self._open: defaultdict[str, list[OpenFinding]] = defaultdict(list)
+        self._witnessed: dict[str, list[Witnessed]] = {}
         self._spent: defaultdict[str, float] = defaultdict(float)
-        self.hangs: Counter[str] = Counter()  # that no fault had predicted
+        self.hangs: Counter[str] = Counter()  # that no finding had predicted
+        self.foreseen_hangs: Counter[str] = Counter()
+
+    def witnessed(self, op: str) -> Sequence[Witnessed]:
+        """What came of an operator's known witnesses. They run before a rule excuses anything."""
+        if op not in self._witnessed:
+            self._witnessed[op] = list(run_witnesses(self._link, self._known, op))
+            self._open[op] += [each.finding for each in self._witnessed[op] if each.finding]
+        return self._witnessed[op]
 
     def predicted_hang(self, trial: Trial) -> OpenFinding | None:
-        """The fault inside whose cause a trial lies, if that is a hang."""
-        for fault in self._faults if self.hangs[trial.op] else ():
-            for cause in fault.finding.causes:
-                any_variant = {name: values for name, values in cause.items() if name != "variant"}
-                if covers(any_variant, trial.facts | {"kind": "hang"}):
-                    return fault
+        """The hang inside whose cause a trial lies."""
+        for each in self._of(trial.op):
+            for cause in each.finding.causes:
+                if cause.get("kind") == ["hang"]:
+                    where = {name: cause[name] for name in cause.keys() - {"kind", "variant"}}
+                    if covers(where, trial.facts):
+                        return each
         return None
 
-    def file(self, outcome: Outcome, history: Sequence[Case]) -> OpenFinding:
-        """Return the fault behind a failure. `history` is what the executor ran before it."""
-        return self.explaining(outcome) or self.finish(self.begin(outcome, history))
+    def file(
+        self, outcome: Outcome, history: Sequence[Case], begun: Reproduction | None = None
+    ) -> Iterator[OpenFinding]:
+        """Yield the finding for a failure last, after any that shrinking came upon on the way.
+
+        `history` is what the executor ran before it.
+        """
+        each = None if begun else self.explaining(outcome)
+        for attempt in range(0 if each else _INVESTIGATIONS):
+            if each:  # it shrank to another fault's witness, and the next try stays out of that
+                yield each
+            each = self._finish(begun if begun and not attempt else self.begin(outcome, history))
+            if not each.failures or each.explains(outcome.sighting()):
+                break
+        assert each
+        if not each.rule:
+            each.take_in(outcome.facts)
+        yield each
 
     def explaining(self, outcome: Outcome) -> OpenFinding | None:
-        rule = self._known.match(outcome.facts)
-        return next((fault for fault in self._faults if self._explains(fault, outcome, rule)), None)
+        self.foreseen_hangs[outcome.trial.op] += outcome.verdict.kind == "hang"
+        rule, on_file = self._plain_rule(outcome.facts), self._of(outcome.trial.op)
+        if rule:  # a hang still needs a cause of its own, to keep its like from running
+            kind = outcome.verdict.kind
+            same = (each for each in on_file if each.rule is rule and each.finding.kind == kind)
+            return next((e for e in same if kind != "hang" or e.covers(outcome.facts)), None)
+        return next((each for each in on_file if self._explains(each, outcome)), None)
 
     def begin(self, first: Outcome, history: Sequence[Case]) -> Reproduction:
         """Start on a failure that nothing explains: find out whether it repeats."""
-        op, rule = first.trial.op, self._known.match(first.facts)
-        self.hangs[op] += first.verdict.kind == "hang"
+        op, rule = first.trial.op, self._plain_rule(first.facts)
         seconds = _SECONDS_A_STEP * (1 + first.trial.case.size / _ELEMENTS_A_STEP)
+        if first.verdict.kind == "hang":
+            self.hangs[op] += 1
+            seconds *= _STEPS_FOR_A_HANG
+        elif first.verdict.outcome == "advisory" or not self._plans[op].effort.thorough:
+            seconds *= _SHARE_IN_BRIEF
         seconds = min(seconds, (self._deadline - monotonic()) * _SHARE_OF_A_BUDGET)
 
         def belongs(other: Outcome) -> bool:
-            return self._known.match(other.facts) is rule and self._is_new(other.sighting())
+            """Shrinking stays out of the findings on file, or it would slip to their faults."""
+            if self._plain_rule(other.facts) is not rule:
+                return False
+            return bool(rule) or not any(each.explains(other.sighting()) for each in self._of(op))
 
         found = Reproduction(self._link, first, belongs, seconds)
         if self._has_time(op):
@@ -81,26 +122,57 @@ class Findings:
                 found.establish(history)
         return found
 
-    def finish(self, found: Reproduction) -> OpenFinding:
+    def _finish(self, found: Reproduction) -> OpenFinding:
         """Shrink a failure and find its cause. It may prove to be a fault that is on file."""
         op = found.first.trial.op
+        # Only now is it known whether the failure repeats, which a rule may ask.
+        rule = self._plain_rule(found.first.facts | {"repeatable": found.repeatable})
         with self._working_on(found):
-            if self._has_time(op):
-                found.shrink()
-                why = explain(found, self._plans[op], self._is_new)
-            else:
-                why = unexplained(found, "the time for it ran out")
-            new = self._write_up(found, why)
+            why, same = self._investigate(found, rule)
+            if same is None:
+                source = self._link.source(found.outcome)
+                same = self._add(op, write_up(found, why, rule, source))
+            elif why.failures:
+                same.revise(why)
         self._link.restart()
-        for old in self._faults:
-            if is_same_fault(old, new):
-                absorb(old, new, found.first)
-                return old
-        absorb(new, None, found.first)
-        while any(old.finding.id == new.finding.id for old in self._faults):
+        return same
+
+    def _investigate(
+        self, found: Reproduction, rule: Rule | None
+    ) -> tuple[Explanation, OpenFinding | None]:
+        op = found.first.trial.op
+        if not self._has_time(op):
+            return unexplained(found, "the time for it ran out"), None
+        alike = (e for e in self._of(op) if e.rule is rule and _is_alike(e, found))
+        if same := next(alike, None):
+            return as_it_stands(found), same
+        found.shrink()
+        if rule and not found.is_hang:
+            return as_the_rule_says(rule, found.outcome), None
+        if (
+            found.repeatable != "yes"
+            or found.first.trial.invalid
+            or not found.first.trial.is_editable
+        ):
+            alike = (e for e in self._of(op) if e.rule is rule and _is_alike(e, found))
+            return as_it_stands(found), next(alike, None)
+        return Inquiry(found, self._plans[op], self._of(op)).explain()
+
+    def _add(self, op: str, new: OpenFinding) -> OpenFinding:
+        while not new.rule and any(old.finding.id == new.finding.id for old in self._of(op)):
             new.finding.id += "+"
-        self._faults.append(new)
+        self._open[op].append(new)
         return new
+
+    def _of(self, op: str) -> Sequence[OpenFinding]:
+        self.witnessed(op)
+        return self._open[op]
+
+    def _plain_rule(self, facts: Mapping[str, str]) -> Rule | None:
+        """A matching rule that has no witness to show whether its fault is still there."""
+        return next(
+            (r for r in self._known.rules if not r.needs_witness and r.matches(facts)), None
+        )
 
     def _has_time(self, op: str) -> bool:
         return self._spent[op] < _SECONDS_AN_OPERATOR and monotonic() < self._deadline
@@ -115,27 +187,12 @@ class Findings:
         finally:
             self._spent[found.first.trial.op] += monotonic() - started
 
-    def _is_new(self, sighting: Sighting) -> bool:
-        outcome = sighting.symptom[0]
-        return not any(
-            fault.outcome in ("failed", outcome) and fault.covers(sighting.facts)
-            for fault in self._faults
-        )
-
-    def _explains(self, fault: OpenFinding, outcome: Outcome, rule: Rule | None) -> bool:
-        finding, facts = fault.finding, outcome.facts
-        # A fault also shows on cases that can earn only an advisory, and is no new finding there.
-        if fault.outcome not in ("failed", outcome.verdict.outcome) or finding.op != facts["op"]:
-            return False
-        if rule:  # an excused hang still needs its own cause, to keep its like from running
-            is_new_hang = facts["kind"] == "hang" and not fault.covers(facts)
-            return fault.rule is rule and finding.kind == facts["kind"] and not is_new_hang
-        if fault.rule and "repeatable" not in fault.rule.conditions:
-            return False
-        if fault.covers(facts):
+    def _explains(self, each: OpenFinding, outcome: Outcome) -> bool:
+        if each.explains(outcome.sighting()):
             return True
-        repeatable = finding.features["repeatable"]
-        if repeatable == "yes" or not fault.covers(facts | {"repeatable": repeatable}):
+        repeatable = each.finding.features["repeatable"]
+        unsteady = Sighting(outcome.symptom, outcome.facts | {"repeatable": repeatable})
+        if repeatable == "yes" or not each.explains(unsteady):
             return False
         # It blames luck or earlier cases, which must not hide a case that always fails by itself.
         if repeatable == "after other cases":
@@ -146,7 +203,13 @@ class Findings:
                 return True
         return False
 
-    def _write_up(self, found: Reproduction, why: Explanation) -> OpenFinding:
-        # Only now is it known whether the failure repeats, which a rule may ask.
-        rule = self._known.match(found.first.facts | {"repeatable": found.repeatable})
-        return write_up(found, why, rule, self._link.source(found.outcome))
+
+def _is_alike(each: OpenFinding, found: Reproduction) -> bool:
+    """Whether a failure that has no cause to go by is plainly that of a finding."""
+    before, now = each.finding.features, found.first.facts
+    if (each.outcome, before["kind"]) != found.first.symptom:
+        return False
+    if "invalid" in before or "invalid" in now:
+        # One missing check lets "index too high" and "index too low" through alike.
+        return before.get("invalid", "").split()[:1] == now.get("invalid", "").split()[:1]
+    return before["repeatable"] == found.repeatable != "yes"

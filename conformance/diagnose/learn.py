@@ -1,22 +1,29 @@
-"""Find the conditions that best tell the failing cases from the passing ones."""
+"""Find the conditions that tell some failing cases from the passing ones."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import permutations, product
+from math import comb, log
 
 import numpy as np
 
 from ...reports.causes import NUMBER, Cause
+from ..generate.common import OPSET, VALUE_FLAGS
+from ..generate.features import Count
+from ..generate.subject import Subject
 
 Facts = Mapping[str, str]
 # What a condition must add to the log-likelihood of the evidence. With hundreds to choose from, one
-# that adds less is likely to fit by chance. The less usual forms must add a little more.
-_COST, _COST_OF_A_VALUE, _COST_OF_A_REMAINDER, _COST_OF_A_PAIR = 4.0, 0.4, 2.0, 1.5
-# A failure left outside costs this much more: "only with" must hold above all.
-_COST_OF_A_MISS = 1.5
+# that adds less is likely to fit by chance. The less usual forms must add more.
+_COST = 5.0
+_FOR_A_BOUND, _FOR_A_REMAINDER, _FOR_A_PAIR, _FOR_A_TOTAL, _FOR_AN_ABSENCE = 0.5, 1.5, 2.5, 2.0, 4.0
 _MODULI = (2, 3, 4, 8, 16, 32, 64)
-_MOST_THRESHOLDS = 24
-_MOST_CONDITIONS = 6
+_MOST_CONDITIONS = 5
+_MOSTLY = 0.6
+# Sizes that follow from the extents. That they pass a few elements says nothing.
+_TOTALS, _FEW = ("size", "elements", "last_axis"), 16
+# These decide whether a fault shows, and seldom which code runs.
+_OF_VALUES = ("abs(values)", *(flag.name for flag in VALUE_FLAGS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,53 +31,71 @@ class _Condition:
     name: str
     values: Sequence[str]
     holds: np.ndarray  # for each case of the evidence
-    cost: float
+    extra_cost: float = 0
 
 
 class Learner:
-    """`words` and `numbers` name the facts that it may use, and `lengths` those that are sizes."""
+    """Every condition that it finds holds for the first of the failures."""
 
     def __init__(
         self,
-        witness: Facts,
-        cases: Sequence[Facts],
-        failed: Sequence[bool],
-        words: Sequence[str],
-        lengths: Sequence[str],
+        subject: Subject,
+        failures: Sequence[Facts],
+        passes: Sequence[Facts],
+        *,
+        with_values: bool = True,
     ) -> None:
-        # The witness is the first case, and every condition holds for it.
-        cases, self._failed = [witness, *cases], np.array([True, *failed])
-        self._words = {name: np.array([each.get(name, "") for each in cases]) for name in words}
-        names = [name.removeprefix(NUMBER) for name in witness if name.startswith(NUMBER)]
+        cases = [*failures, *passes]
+        self._failures, self._failed = failures, np.arange(len(cases)) < len(failures)
+        self._lengths = [extent.name for extent in subject.extents]
+        self._counts = [feature.name for feature in subject.features]
+        features = (*subject.features, subject.empty, *VALUE_FLAGS)
+        words = [f.name for f in features if not isinstance(f, Count) and f is not OPSET]
+        numbers = [name.removeprefix(NUMBER) for name in cases[0] if name.startswith(NUMBER)]
+        left_out = () if with_values else _OF_VALUES
+        self._words = {
+            name: np.unique([each[name] for each in cases], return_inverse=True)
+            for name in words
+            if name not in left_out
+        }
         self._numbers = {
             name: np.array([float(each.get(NUMBER + name, "nan")) for each in cases])
-            for name in names
-        }
-        self._fixed = [*self._thresholds(cases), *self._pairs(lengths)]
-        self._remainders = {
-            f"{name} % {modulus}": (self._numbers[name] % modulus).astype(int).astype(str)
-            for name in lengths
-            for modulus in _MODULI
+            for name in numbers
+            if name not in left_out
         }
 
-    def cause(self) -> Cause:
-        """Add the best condition while one pays; then try each one's removal or replacement."""
-        chosen = self._extended([])
-        for _ in range(2):
-            for old in list(chosen):
-                other = self._extended([each for each in chosen if each is not old])
-                if old in chosen and self._score(other) > self._score(chosen) + 1e-9:
-                    chosen = other
+    def necessary(self) -> Cause:
+        """Conditions that every failure meets, and that set apart enough of the passes."""
+        return self._search(strict=True)
+
+    def likeliest(self) -> Cause:
+        """Conditions under which failures are commonest. Those outside may be another fault's."""
+        return self._search(strict=False)
+
+    def _search(self, *, strict: bool) -> Cause:
+        fixed = [*self._bounds(strict), *self._pairs(), *self._remainders()]
+        chosen = self._extended([], fixed, strict)
+        for old in list(chosen):  # later ones may do better in an earlier one's place
+            other = self._extended([each for each in chosen if each is not old], fixed, strict)
+            if self._score(other) > self._score(chosen) + 1e-9:
+                chosen = other
         return {each.name: list(each.values) for each in chosen}
 
-    def _extended(self, chosen: list[_Condition]) -> list[_Condition]:
+    def _extended(
+        self, chosen: list[_Condition], fixed: Sequence[_Condition], strict: bool
+    ) -> list[_Condition]:
+        """Add the best condition, for as long as one pays."""
         while len(chosen) < _MOST_CONDITIONS:
             inside, used = self._inside(chosen), {each.name for each in chosen}
-            options = [c for c in (*self._sets(inside), *self._fixed) if c.name not in used]
+            options = [
+                each
+                for each in (*self._sets(inside), *fixed)
+                if each.name not in used and (not strict or each.holds[self._failed].all())
+            ]
             if not options:
                 break
             masks = np.array([each.holds for each in options]) & inside
-            gains = self._fit(masks) - np.array([each.cost for each in options])
+            gains = self._fit(masks) - [_COST + each.extra_cost for each in options]
             if gains.max() <= self._fit(inside):
                 break
             chosen = [*chosen, options[gains.argmax()]]
@@ -80,64 +105,80 @@ class Learner:
         return np.logical_and.reduce([np.ones_like(self._failed), *(c.holds for c in chosen)])
 
     def _score(self, chosen: Sequence[_Condition]) -> float:
-        return float(self._fit(self._inside(chosen))) - sum(each.cost for each in chosen)
+        return float(self._fit(self._inside(chosen))) - sum(_COST + c.extra_cost for c in chosen)
 
     def _fit(self, inside: np.ndarray) -> np.ndarray:
         """The log-likelihood of the evidence, with one rate of failure inside and one outside."""
         cases, failures = inside.sum(-1), (inside & self._failed).sum(-1)
         others, missed = self._failed.size - cases, self._failed.sum() - failures
         fit = _log_likelihood(failures, cases) + _log_likelihood(missed, others)
-        is_higher_inside = failures * others >= missed * cases
-        return np.where(is_higher_inside, fit - _COST_OF_A_MISS * np.sqrt(missed), -np.inf)
+        return np.where(failures * others >= missed * cases, fit, -np.inf)
 
     def _sets(self, inside: np.ndarray) -> Iterator[_Condition]:
-        """For each word and remainder: its values that fail most often, down to each rate."""
-        for columns, extra in ((self._words, 0.0), (self._remainders, _COST_OF_A_REMAINDER)):
-            for name, column in columns.items():
-                values, which = np.unique(column, return_inverse=True)
-                cases = np.bincount(which[inside], minlength=values.size)
-                failures = np.bincount(which[inside & self._failed], minlength=values.size)
-                rates = failures / np.maximum(cases, 1)
-                rates[which[0]] = 2  # the witness's
-                for least in (rates[failures > 0].min(), 0.6, 2):
-                    kept = rates >= least
-                    spelt = min(kept.sum(), (cases > 0).sum() - kept.sum())
-                    cost = _COST + extra + _COST_OF_A_VALUE * max(spelt - 1, 0)
-                    yield _Condition(name, values[kept].tolist(), kept[which], cost)
+        """For each word: every value that fails, those that mostly do, and the witness's alone."""
+        for name, (values, which) in self._words.items():
+            cases = np.bincount(which[inside], minlength=values.size)
+            failures = np.bincount(which[inside & self._failed], minlength=values.size)
+            own = np.arange(values.size) == which[0]
+            is_absence = values[which[0]] == "no" and name != "empty"
+            for kept in (failures > 0, own | (failures > _MOSTLY * cases), own):
+                count, seen = int(kept.sum()), np.count_nonzero(cases)
+                if count < seen:
+                    # Where most values fail, one that was never tried is taken to fail too.
+                    wider = kept | (cases == 0) if 2 * count > seen else kept
+                    cost = _FOR_AN_ABSENCE if is_absence else log(comb(seen, count) / seen)
+                    yield _Condition(name, values[wider].tolist(), wider[which], cost)
 
-    def _thresholds(self, cases: Sequence[Facts]) -> Iterator[_Condition]:
+    def _bounds(self, strict: bool) -> Iterator[_Condition]:
         for name, column in self._numbers.items():
-            own = int(cases[0][NUMBER + name])
-            words = (each.get(NUMBER + name) for each in cases)
-            seen = {
-                int(word) for word, bad in zip(words, self._failed, strict=True) if word and bad
-            }
-            for sign, compare, bounds in (
-                (">=", np.greater_equal, sorted((n for n in seen if n <= own), reverse=True)),
-                ("<=", np.less_equal, sorted(n for n in seen if n >= own)),
-            ):
-                step = max(1, len(bounds) // _MOST_THRESHOLDS)
-                for bound in {*bounds[::step], bounds[-1]}:
-                    holds = compare(column, float(bound))
-                    if not holds.all():
-                        # A witness is small, so an upper bound fits by chance more easily.
-                        cost = _COST + (1.5 if sign == "<=" else 0.5)
-                        yield _Condition(f"{name} {sign} {bound}", ["yes"], holds, cost)
-
-    def _pairs(self, lengths: Sequence[str]) -> Iterator[_Condition]:
-        """One size against another, or against the size of an integer input."""
-        names = [name for name in self._numbers if name in lengths or name.startswith("abs(")]
-        for first, second in permutations(names, 2):
-            if "abs(values)" in (first, second):
+            seen = [int(each[NUMBER + name]) for each in self._failures if NUMBER + name in each]
+            # A witness is as small as can be, so it lies at the edge of its fault's region.
+            low, high = (min(seen), max(seen)) if strict else (seen[0], seen[0])
+            low, high = _round_bound(low, seen[0]), -_round_bound(-high, -seen[0])
+            if name in _TOTALS:
+                if low > _FEW:
+                    yield _Condition(f"{name} >= {low}", ["yes"], column >= low, _FOR_A_TOTAL)
                 continue
+            if low > 0:
+                yield _Condition(f"{name} >= {low}", ["yes"], column >= float(low), _FOR_A_BOUND)
+            if high < 0:
+                yield _Condition(f"{name} <= {high}", ["yes"], column <= float(high), _FOR_A_BOUND)
+            elif name in self._counts or (name in self._lengths and max(seen) <= 1):
+                # Small cases are the commonest, so an upper bound easily fits by chance.
+                high = max(seen) if strict else seen[0]
+                yield _Condition(f"{name} <= {high}", ["yes"], column <= high, _FOR_AN_ABSENCE)
+
+    def _pairs(self) -> Iterator[_Condition]:
+        """One extent against another, or against the size of an integer input."""
+        sizes = [n for n in self._numbers if n.startswith("abs(") and n not in _OF_VALUES]
+        for first, second in permutations([*self._lengths, *sizes], 2):
             a, b = self._numbers[first], self._numbers[second]
             tests = {">": a > b, ">=": a >= b}
             if first < second:
                 tests |= {"==": a == b, "!=": (a < b) | (a > b)}
             for sign, holds in tests.items():
-                if holds[0] and not holds.all():
-                    cost = _COST + _COST_OF_A_PAIR
-                    yield _Condition(f"{first} {sign} {second}", ["yes"], holds, cost)
+                if holds[0]:
+                    yield _Condition(f"{first} {sign} {second}", ["yes"], holds, _FOR_A_PAIR)
+
+    def _remainders(self) -> Iterator[_Condition]:
+        """A length is a multiple of a vector's or a tile's, is not, or is off by just so much."""
+        for name, modulus in product([*self._lengths, "size", "last_axis"], _MODULI):
+            left, cost = self._numbers[name] % modulus, _FOR_A_REMAINDER + log(modulus) / 2
+            if name not in self._lengths:
+                cost += _FOR_A_TOTAL
+            # It says no more than a bound, unless some failure is longer than the modulus.
+            if self._numbers[name][self._failed].max() > modulus:
+                yield _Condition(f"{name} % {modulus}", [str(int(left[0]))], left == left[0], cost)
+                if left[0] and modulus > 2:
+                    others = [str(number) for number in range(1, modulus)]
+                    yield _Condition(f"{name} % {modulus}", others, left != 0, cost)
+
+
+def _round_bound(least: int, witnessed: int) -> int:
+    """A lower bound. One that the shrinker did not seek out is only the least that was drawn."""
+    if least <= _FEW or (least == witnessed and least < 2**24):
+        return least
+    return 1 << least.bit_length() - 1
 
 
 def _log_likelihood(failures: np.ndarray, cases: np.ndarray) -> np.ndarray:

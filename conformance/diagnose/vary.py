@@ -1,6 +1,6 @@
 """Fresh cases for testing a cause: near a given case, or anywhere that some conditions allow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from ...reference.case import Case
 from ...reference.contract import problem
 from ...reference.schema import schema
-from ...reports.causes import Cause
+from ...reports.causes import NUMBER, Cause, covers, subjects_of
 from ..generate import edits, shapes, values
 from ..generate.choices import Seeded
-from ..generate.common import DTYPE, OPSET
+from ..generate.common import DTYPE, OPSET, VALUE_FLAGS, VALUES
 from ..generate.features import Edit, Extent, Feature, Value
 from ..generate.plan import Plan, weighted
 
@@ -45,15 +45,23 @@ class Variations:
 
     def anywhere(self, cause: Cause) -> Case | None:
         """A case as the plan would draw it, with the cause's features as pins where they can be."""
+        choices, named = self._choices, subjects_of(cause)
         pins: dict[Feature[Any], Value] = {}
         for feature in (*self._subject.features, self._subject.empty):
-            fitting = [v for v in feature.values if feature.word(v) in cause.get(feature.name, ())]
-            if fitting and fitting != ["no"]:
-                pins[feature] = self._choices.pick(fitting)
+            options = self._subject.opsets if feature is OPSET else feature.values
+            if feature.name in named and (fitting := _fitting(feature, options, cause)) != ["no"]:
+                pins |= {feature: choices.pick(fitting)} if fitting else {}
         for extent, length in self._subject.lengths(self._witness).items():
-            is_named = any(extent.name in name.split() for name in cause)
-            if length > 8 and self._choices.below(4) > (0 if is_named else 1):
-                pins[extent] = self._choices.between(length, 2 * length)
+            long = [choices.between(length, 2 * length) for _ in range(8)]
+            options = [*range(1, 18), shapes.near_a_tile(choices), *long]
+            # A pinned length lies on one axis, so a short one is as often left to chance.
+            is_pinned = extent.name in named and (length > 4 or choices.one_in(2))
+            if is_pinned and (fitting := _fitting(extent, options, cause)):
+                pins[extent] = choices.pick(fitting)
+            elif length > 8 and choices.one_in(2):
+                pins[extent] = choices.pick(long)
+        if any(cause.get(flag.name) == ["yes"] for flag in VALUE_FLAGS):
+            pins[VALUES] = choices.pick(("special", "any-bits"))
         return self._drawn(pins)
 
     def _redrawn(self, case: Case, one_in: int) -> Case | None:
@@ -131,6 +139,16 @@ class Variations:
             )
 
         return edit
+
+
+def _fitting(feature: Feature[Any], values: Iterable[Value], cause: Cause) -> list[Value]:
+    """The values that meet the conditions on this feature alone."""
+    own = {name: v for name, v in cause.items() if subjects_of({name: v}) == {feature.name}}
+    return [
+        value
+        for value in values
+        if covers(own, {feature.name: feature.word(value), NUMBER + feature.name: str(value)})
+    ]
 
 
 def _with_values_of(source: Case) -> Edit:

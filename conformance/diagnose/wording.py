@@ -14,6 +14,11 @@ _SIGNS = {" >= ": " ≥ ", " <= ": " ≤ ", " == ": " = ", " != ": " ≠ "}
 _CONVINCING = 20
 
 
+def is_certain(holds: tuple[int, int] | None) -> bool:
+    """Whether every fresh case inside a cause failed, of enough that were tried."""
+    return holds is not None and holds[0] == holds[1] >= _CONVINCING
+
+
 def sentence(subject: Subject, causes: Sequence[Cause], holds: tuple[int, int] | None) -> str:
     """Such as "only with a negative index, reduction add or mul; any dtype"."""
     features = {each.name: each for each in (*subject.features, subject.empty, *VALUE_FLAGS)}
@@ -30,7 +35,9 @@ def sentence(subject: Subject, causes: Sequence[Cause], holds: tuple[int, int] |
         tried, failed = holds
         if not any("dtype" in cause for cause in causes):
             parts.append("any dtype")
-        if failed < tried or tried < _CONVINCING:
+        if not tried:
+            parts.append("no fresh case was tried")
+        elif not is_certain(holds):
             parts.append(f"fails in {failed} of {tried} such cases")
     return "; ".join(parts)
 

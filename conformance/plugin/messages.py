@@ -39,6 +39,14 @@ class Gone:
 
 
 @dataclass(frozen=True)
+class Fixed:
+    """A known fault's witness passed."""
+
+    rule: int
+    id: str
+
+
+@dataclass(frozen=True)
 class CutShort:
     """Cases were left out that the user did not ask to leave out, so the run cannot pass."""
 
@@ -59,5 +67,5 @@ class Crashed:
     traceback: str
 
 
-Message = Started | Results | Progress | Gone | CutShort | Stopped | Crashed
+Message = Started | Results | Progress | Gone | Fixed | CutShort | Stopped | Crashed
 Tell = Callable[[Message], None]

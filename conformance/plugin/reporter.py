@@ -1,11 +1,12 @@
 """The side of a run that reports: it gathers messages, from any number of testers."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from time import monotonic
 
 import pytest
 
-from ...executors.protocol import Description
+from ...executors.protocol import Description, Limits
 from ...reports import store
 from ...reports.bundle import Bundle, read_bundle
 from ...reports.known import KnownFailures
@@ -16,7 +17,8 @@ from ..generate.plan import Plan
 from ..run.counts import planned
 from ..run.stored import bundle_trials
 from .advice import notes_on
-from .messages import Crashed, CutShort, Gone, Message, Progress, Results, Started, Stopped
+from .baseline import is_drawn_again
+from .messages import Crashed, CutShort, Fixed, Gone, Message, Progress, Results, Started, Stopped
 from .settings import Settings
 
 
@@ -61,6 +63,9 @@ class Reporter:
                 self._absorb(message)
             case Gone(name):
                 self._gone.add(name)
+            case Fixed(rule, name):
+                self._matched.add(rule)
+                self._report.run.fixed = sorted({*self._report.run.fixed, name})
             case CutShort(reason):
                 self._notes[reason], self._is_cut_short = None, True
             case Progress(is_out_of_time=True):
@@ -87,6 +92,7 @@ class Reporter:
         is_whole = run.complete and not self.picks_tests and not settings.option.time_budget
         if is_whole:
             run.unused_rules = self._unused_rules()
+            run.notes += self._outdated_records()
         try:
             if is_whole and not run.filtered:
                 for name in self._gone & self._own - {finding.id for finding in report.findings}:
@@ -129,8 +135,27 @@ class Reporter:
             self._plans = self._settings.plans(executor.limits)
             if absent := listed(self._settings.beyond_onnx(), 12):
                 self._notes[f"ONNX has no {absent} within --dtype and --max-opset"] = None
+            if withdrawn := list(self._withdrawn(executor.limits)):
+                names = ", ".join(dict.fromkeys(withdrawn))
+                self.take(
+                    CutShort(f"a regression: it computed {names}, and now declares it lacks that")
+                )
         elif (executor.version, executor.device) != (self._executor.version, self._executor.device):
             self._notes[f"another worker ran {executor.version} on {executor.device}"] = None
+
+    def _withdrawn(self, limits: Limits) -> Iterator[str]:
+        """What the known failures record as computed, and the executor's limits now leave out."""
+        for op, worked in self._known.worked.items():
+            computed = {name for names in worked.computed.values() for name in names}
+            dtypes = [name for name in self._settings.dtypes if name in computed]
+            if op not in self._settings.ops or not dtypes:
+                continue
+            if limits.ops is not None and op not in limits.ops:
+                yield op
+            if limits.dtypes is not None:
+                yield from (name for name in dtypes if name not in limits.dtypes)
+            if limits.max_opset and limits.max_opset < min(worked.newest, self._settings.max_opset):
+                yield f"opset {worked.newest}"
 
     def _plan(self, op: str) -> None:
         if op not in self._report.operators and self._executor:
@@ -148,6 +173,22 @@ class Reporter:
                     self._unwritten = str(error)
         self._matched.update(results.rules)
         self._notes |= dict.fromkeys(results.notes)
+
+    def _outdated_records(self) -> list[str]:
+        """Another version of opconform may draw other cases than those that a record is of."""
+        run, outdated = self._report.run, []
+        for op, result in self._report.operators.items():
+            worked, plan = self._known.worked.get(op), self._plans[op]
+            if not worked or run.shard or not is_drawn_again(worked, plan, run.seed):
+                continue
+            if 2 * len(worked.cases.keys() & result.record.keys()) < len(worked.cases):
+                outdated.append(op)
+        if not outdated:
+            return []
+        return [
+            f"most of the recorded cases of {', '.join(outdated)} are no longer drawn. The rules, "
+            "witnesses and computed dtypes still hold; opconform known --update records anew"
+        ]
 
     def _unused_rules(self) -> list[str]:
         """A rule that this run's filters kept from matching is not stale."""

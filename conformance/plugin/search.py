@@ -129,9 +129,10 @@ class Search:
     def _new(self, trial: Trial) -> Outcome | None:
         """Run a trial and count it, unless it shows a new fault that Hypothesis can shrink."""
         suite, findings = self._suite, self._suite.shared.findings
-        if not suite.has_time or not suite.admits(trial):
+        admitted = suite.has_time and suite.admitted(trial)
+        if not admitted:
             return None
-        answer = suite.shared.link.ask(trial)
+        answer = suite.shared.link.ask(admitted)
         worst = answer.worst if answer.outcomes else None
         event("outcome", worst.verdict.outcome if worst else "no verdict")
         if worst is None or not worst.is_bad:
@@ -156,7 +157,7 @@ class Search:
 
     def _file(self, answer: Answer, found: Reproduction) -> None:
         self._first, self._tried = None, {}
-        self._suite.record(answer, self._suite.shared.findings.finish(found))
+        self._suite.record_begun(answer, found)
 
 
 class _Statistics:

@@ -75,6 +75,7 @@ class Settings:
             standalone=executor.standalone,
             seed=self.seed,
             effort=option.effort,
+            max_opset=min(self.max_opset, executor.limits.max_opset or NEWEST_OPSET),
             pedantic=option.pedantic,
             case_timeout=option.case_timeout,
             command=self._command(),

@@ -1,19 +1,25 @@
 """What a test works with: it runs trials on the executor, and checks the answers."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from math import inf
 from time import monotonic
 
 import pytest
 
 from ...reports.bundle import bundle_files
+from ...reports.known import KnownFailures
 from ...reports.model import Finding, Run
 from ...reports.terminal import finding_text
 from ..diagnose.findings import OpenFinding, own_error
-from ..diagnose.group import MOST_HANGS, Findings, Interrupted
+from ..diagnose.group import Findings, Interrupted
+from ..diagnose.regressions import Regressions
+from ..diagnose.reproduce import Reproduction
+from ..diagnose.wording import is_certain
 from ..generate.plan import Plan
+from ..run import record
 from ..run.counts import Counts, Ending
 from ..run.link import Answer, Link
 from ..run.outcome import Outcome
@@ -23,6 +29,10 @@ from .settings import Settings
 
 # A long test tells its results this often, so that the terminal can show progress.
 _SECONDS_BETWEEN_RESULTS = 5
+# A stretch of cases is held in memory until its digest is known.
+_CASES_A_STRETCH, _ELEMENTS_A_STRETCH = 64, 2**20
+# An operator is given up after so many hangs: each costs a full timeout, or a moment if foreseen.
+_MOST_HANGS, _MOST_FORESEEN_HANGS = 8, 1000
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,9 @@ class Shared:
     settings: Settings
     run: Run
     link: Link
+    known: KnownFailures
     findings: Findings
+    regressions: Regressions
     tell: Tell
 
 
@@ -41,6 +53,8 @@ class Suite:
 
     def __init__(self, shared: Shared, plan: Plan, deadline: float = inf) -> None:
         self.shared, self.plan, self._deadline = shared, plan, deadline
+        # An endless run would make an endless record.
+        self.keeps_record = deadline == inf
         self._failing: dict[str, Finding] = {}
         self._was_answered, self._declined = False, "no case to run"
         self._start_counting()
@@ -56,41 +70,45 @@ class Suite:
     def check(self, answers: Iterable[Answer]) -> None:
         """Fail the test if an answer is one that ONNX does not allow, after seeing them all."""
         __tracebackhide__ = True
+        stretch: list[tuple[Answer, list[OpenFinding | None]]] = []
+        size = 0
         for answer in answers:
-            self.record(answer)
+            stretch.append((answer, self._explain(answer)))
+            size += answer.trial.sent.size
+            if len(stretch) == _CASES_A_STRETCH or size > _ELEMENTS_A_STRETCH:
+                self._close(stretch)
+                stretch, size = [], 0
+        self._close(stretch)
         self.conclude()
 
-    def admits(self, trial: Trial) -> bool:
-        """Whether a trial is within the run's limits, and worth the wait for a hang."""
+    def admitted(self, trial: Trial) -> Trial | None:
+        """A trial that is within the run's limits, unless it is known to hang."""
         plan, findings = self.plan, self.shared.findings
         if trial.is_editable and trial.case.dtype not in plan.dtypes:
-            return False
+            return None
         if trial.sent.opset > plan.max_opset:
-            return False
-        if findings.hangs[trial.op] >= MOST_HANGS:
-            self.shared.tell(CutShort(f"{trial.op} was given up after {MOST_HANGS} hangs"))
-            return False
-        if hang := findings.predicted_hang(trial):
-            self._notes.add(
-                f"cases inside the cause of {hang.finding.id} would hang, and were not run"
-            )
-            return False
-        return True
+            return None
+        hang = findings.predicted_hang(trial)
+        if hang and is_certain(hang.finding.holds):
+            self._notes.add(f"cases inside the cause of {hang.finding.id} were not run: all hang")
+            return None
+        foreseen = findings.foreseen_hangs[trial.op]
+        if findings.hangs[trial.op] >= _MOST_HANGS or foreseen >= _MOST_FORESEEN_HANGS:
+            self.shared.tell(CutShort(f"{trial.op} was given up, as too many cases hang"))
+            return None
+        return replace(trial, may_hang=True) if hang else trial
 
     def record(self, answer: Answer, known_to_be: OpenFinding | None = None) -> list[Ending]:
         """Count an answer, and find what explains it if it is a bad one."""
-        if answer.oracle_error:
-            self._note(own_error(answer.trial, answer.oracle_error))
-            return []
-        endings = [self._ending(answer, each, known_to_be) for each in answer.outcomes]
-        self._counts.count(answer, endings)
-        if all(ending.status == "unsupported" for ending in endings):
-            self._declined = answer.outcomes[0].reply.message
-        else:
-            self._was_answered = True
-        if monotonic() > self._told + _SECONDS_BETWEEN_RESULTS:
-            self.tell_results()
-        return endings
+        return self._count(answer, self._explain(answer, known_to_be))
+
+    def record_begun(self, answer: Answer, begun: Reproduction) -> None:
+        """Count a failure whose investigation has begun, and finish that."""
+        self._count(answer, self._explain(answer, begun=begun))
+
+    def record_regression(self, answer: Answer) -> None:
+        """Count a declined case that is known to have been computed."""
+        self.record(answer, self.shared.regressions.confirmed(answer, None, record.PASSED))
 
     def record_interrupted(self, interrupt: Interrupted) -> None:
         self._note(interrupt.finding)
@@ -113,6 +131,7 @@ class Suite:
             each.evidence = None
         rules = [each.rule.number for each in self._explained if each.rule]
         op, result = self.plan.subject.name, self._counts.result()
+        result.record = self._record
         self.shared.tell(Results(op, result, findings, rules, sorted(self._notes)))
         self._start_counting()
 
@@ -120,23 +139,75 @@ class Suite:
         self._counts, self._told = Counts(self.plan), monotonic()
         self._explained: Counter[OpenFinding] = Counter()
         self._notes: set[str] = set()
+        self._record: dict[str, str] = {}
 
     def _admitted(self, trials: Iterable[Trial]) -> Iterator[Trial]:
         for trial in trials:
-            if self.admits(trial):
-                yield trial
+            if admitted := self.admitted(trial):
+                yield admitted
             if not self.has_time:
                 return
 
-    def _ending(self, answer: Answer, outcome: Outcome, known_to_be: OpenFinding | None) -> Ending:
-        if not outcome.is_bad:
-            return Ending(outcome.verdict.outcome)
-        if known_to_be and outcome is answer.worst:
-            each = known_to_be
+    def _explain(
+        self,
+        answer: Answer,
+        known_to_be: OpenFinding | None = None,
+        begun: Reproduction | None = None,
+    ) -> list[OpenFinding | None]:
+        """For each variant, the finding that explains its outcome if that is bad."""
+        explained = []
+        for outcome in answer.outcomes:
+            each = known_to_be if outcome is answer.worst else None
+            if outcome.is_bad and not each:
+                own = begun if outcome is answer.worst else None
+                *others, each = self.shared.findings.file(outcome, answer.before, own)
+                for other in others:
+                    self._note(other)
+            if each:  # told even if the run is stopped before the case is counted
+                self._explained[each] += 0
+            explained.append(each)
+        return explained
+
+    def _close(self, stretch: Sequence[tuple[Answer, list[OpenFinding | None]]]) -> None:
+        """Count some cases in a row, once it is known what became of the same ones before."""
+        if not stretch:
+            return
+        name = record.digest(answer.trial.sent for answer, _ in stretch)
+        if self.keeps_record:
+            self._record[name] = "".join(record.symbol(answer) for answer, _ in stretch)
+        worked = self.shared.known.worked.get(self.plan.subject.name)
+        before = worked.cases.get(name, "") if worked else ""
+        for (answer, explained), then in zip_longest(stretch, before[: len(stretch)]):
+            if then and answer.outcomes:
+                at = answer.outcomes.index(answer.worst)
+                excuse = explained[at]
+                if excuse is None or excuse.rule:
+                    explained[at] = (
+                        self.shared.regressions.confirmed(answer, excuse, then) or excuse
+                    )
+            self._count(answer, explained)
+
+    def _count(self, answer: Answer, explained: Sequence[OpenFinding | None]) -> list[Ending]:
+        if answer.oracle_error:
+            self._note(own_error(answer.trial, answer.oracle_error))
+            return []
+        endings = list(map(self._ending, answer.outcomes, explained))
+        self._counts.count(answer, endings)
+        if all(ending.status == "unsupported" for ending in endings):
+            self._declined = answer.outcomes[0].reply.message
         else:
-            each = self.shared.findings.file(outcome, answer.before)
+            self._was_answered = True
+        if monotonic() > self._told + _SECONDS_BETWEEN_RESULTS:
+            self.tell_results()
+        return endings
+
+    def _ending(self, outcome: Outcome, each: OpenFinding | None) -> Ending:
+        if each is None:
+            return Ending(outcome.verdict.outcome)
         self._note(each)
-        return Ending("known" if each.rule else outcome.verdict.outcome, each.finding.id)
+        if each.rule:
+            return Ending("known", each.finding.id)
+        return Ending(outcome.verdict.outcome if outcome.is_bad else "failed", each.finding.id)
 
     def _note(self, each: OpenFinding) -> None:
         self._explained[each] += 1

@@ -9,6 +9,7 @@ from math import inf
 from pathlib import Path
 from random import Random
 from time import monotonic
+from typing import Any
 
 import pytest
 
@@ -17,8 +18,10 @@ from ...executors.runner import Runner, StartError
 from ...reports.bundle import Bundle
 from ...reports.known import KnownFailures
 from ..diagnose.group import Findings, Interrupted
+from ..diagnose.regressions import Regressions
 from ..generate.plan import Job, Plan
 from ..run.link import Link
+from .baseline import recorded_plan
 from .messages import Crashed, Progress, Started, Stopped, Tell
 from .search import Search
 from .settings import Settings
@@ -46,6 +49,7 @@ class _Part:
     op: str
     stage: int
     cost: float  # about how long it takes, beside a test of a dozen small cases
+    is_repeat: bool = False  # of a test in the run that the known failures are from
 
 
 class Tester:
@@ -74,8 +78,9 @@ class Tester:
         runner, settings = self._runner, self._settings
         assert isinstance(runner, Runner)
         link = Link(runner, settings.option.case_timeout)
-        findings = Findings(link, self._plans, self._inherited.known, settings.deadline)
-        return Shared(settings, settings.run(runner.description), link, findings, self._tell)
+        run, known = settings.run(runner.description), self._inherited.known
+        findings = Findings(link, self._plans, known, settings.deadline)
+        return Shared(settings, run, link, known, findings, Regressions(link), self._tell)
 
     @pytest.fixture
     def suite(self, request: pytest.FixtureRequest) -> Iterator[Suite]:
@@ -91,6 +96,7 @@ class Tester:
             deadline = monotonic() + (deadline - monotonic()) * share
             self._cost_left -= part.cost * workers
         suite = self._suite = Suite(self._shared, self._plans[part.op], deadline)
+        suite.keeps_record &= not part.is_repeat
         yield suite
         suite.tell_results()
         self._tell(Progress(part.cost, not suite.has_time))
@@ -128,7 +134,8 @@ class Tester:
                     self._seeded(job, metafunc.function.__name__) for job in draws["jobs"](plan)
                 )
                 parameters += [pytest.param(job, id=job.id, marks=mark) for job in jobs]
-            elif "earlier" not in metafunc.fixturenames or op in self._inherited.earlier:
+                parameters += self._recorded(plan, metafunc, _Part(op, stage, cost, is_repeat=True))
+            elif draws.get("only_if", lambda *_: True)(self._inherited, op):
                 parameters.append(pytest.param(op, id=op, marks=mark))
         metafunc.parametrize("job" if "jobs" in draws else "op", parameters)
 
@@ -181,6 +188,21 @@ class Tester:
         """Whether cases are drawn until the time is up."""
         option = self._settings.option
         return bool(option.time_budget) and option.effort == "deep"
+
+    def _recorded(self, plan: Plan, metafunc: pytest.Metafunc, part: _Part) -> list[Any]:
+        """The small cases of the run that the known failures are from, if this one draws others."""
+        worked = self._inherited.known.worked.get(part.op)
+        then = worked and recorded_plan(worked, plan, self._settings.seed)
+        if not worked or not then or part.stage >= STAGES.index("medium"):
+            return []
+        marker, seed = metafunc.definition.get_closest_marker("draws"), worked.seed
+        assert marker
+        jobs = (
+            replace(j, seed=f"{seed} {metafunc.function.__name__}")
+            for j in marker.kwargs["jobs"](then)
+        )
+        mark = pytest.mark.part(part)
+        return [pytest.param(job, id=f"{job.id}-recorded", marks=mark) for job in jobs]
 
     def _seeded(self, job: Job, test: str) -> Job:
         rounds = job.rounds or (_ENDLESS if self._is_endless else None)

@@ -100,7 +100,7 @@ class Link:
         if outside_limits(self.runner.description, trial.case):
             return
         timeout = self._timeout
-        if impatient:
+        if impatient or trial.may_hang:
             timeout = min(timeout, max(_LEAST_PATIENCE, 5 * self._longest_wait))
         timeout *= 1 + trial.sent.size // _ELEMENTS_PER_TIMEOUT
         feed_sets = [dict(feeds) for feeds in trial.sent.feed_sets]

@@ -24,6 +24,7 @@ class Trial:
     # What it was drawn with. With `INVALID`, that corruption is applied before it is sent.
     pins: Pins = field(default_factory=dict)
     repeats: int = 1
+    may_hang: bool = False  # as a finding predicts, so that it is not waited for long
     # For a case from a file: where it is, the outputs stored there, and how it is invalid.
     source: str = ""
     stored: tuple[np.ndarray, ...] = ()

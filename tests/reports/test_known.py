@@ -1,11 +1,14 @@
 """A rule excuses only what it matches, and a mistake in the file is named."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opconform.reports.files import FileError
-from opconform.reports.known import MAX_BYTES, known_text, load_known
+from opconform.reports.known import MAX_BYTES, KnownFailures, load_known
+from opconform.reports.known_writer import known_text
 from opconform.reports.model import KINDS
 
 VOCABULARY = {
@@ -26,6 +29,10 @@ depth = 2
 FEATURES = {"op": "ScatterND", "dtype": "int16", "negative_index": "yes", "depth": "2"}
 
 
+def match(known, facts):
+    return next((rule for rule in known.rules if rule.matches(facts)), None)
+
+
 @pytest.fixture(scope="module")
 def load(tmp_path_factory):
     path = tmp_path_factory.mktemp("known") / "known.toml"
@@ -40,12 +47,12 @@ def load(tmp_path_factory):
 @pytest.mark.parametrize("text", [RULE, "\ufeff" + RULE.replace("\n", "\r\n")])
 def test_a_rule_needs_every_feature_to_match(load, text):
     known = load(text)
-    rule = known.match(FEATURES | {"kind": "crash"})
+    rule = match(known, FEATURES | {"kind": "crash"})
     assert rule.reason == "Aborts"
     for key in FEATURES:
         without = {name: value for name, value in FEATURES.items() if name != key}
-        assert known.match(without) is None and rule.may_match(without)
-        assert known.match(without | {key: "1"}) is None and not rule.may_match({key: "1"})
+        assert match(known, without) is None and rule.may_match(without)
+        assert match(known, without | {key: "1"}) is None and not rule.may_match({key: "1"})
 
 
 @pytest.mark.parametrize(
@@ -63,10 +70,10 @@ def test_a_rule_needs_every_feature_to_match(load, text):
         ("depth = 2", "depth = 2.5", "rule 1: depth"),
         ("depth = 2", '[[rule]]\nreason = "All"', "rule 2: it names no feature"),
         ("depth = 2", "depth =\xa02", "(at line 7, column 8): 'depth =\\xa02'"),
-        ("version = 1", 'version = "1"', "should be 1, not '1'"),
-        ("version = 1", "version = 2", "newer than 1"),
+        ("version = 1", 'version = "1"', "should be 1 or 2, not '1'"),
+        ("version = 1", "version = 3", "newer than 2"),
         pytest.param("depth = 2", "depth = " + "[" * 5000, "not valid TOML", id="deep"),
-        pytest.param("depth = 2", "#" * MAX_BYTES, "limit of 1 MiB", id="large"),
+        pytest.param("depth = 2", "#" * MAX_BYTES, "limit of 4 MiB", id="large"),
     ],
 )
 def test_a_mistake_is_named(load, old, new, message):
@@ -87,7 +94,7 @@ def test_any_edit_loads_or_is_named(load, start, length, junk):
     except FileError as error:
         assert "known.toml: " in str(error)
     else:
-        assert known.match({}) is None
+        assert match(known, {}) is None
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
@@ -95,11 +102,11 @@ def test_any_edit_loads_or_is_named(load, start, length, junk):
 def test_rules_from_a_report_are_narrow_and_load(build, load, summary, depth):
     cause = {"dtype": ["int8", "int16"], "depth": [depth]}
     finding = build.finding(cause=cause, summary=summary)
-    known = load(known_text(build.report(finding, name=summary)))
+    known = load(known_text(build.report(finding, name=summary), Path(), KnownFailures()))
     features = {"op": "ScatterND", "kind": "wrong-values", "dtype": "int8", "depth": depth}
-    assert known.match(features)
-    assert not known.match(features | {"dtype": "float32"})
-    assert not known.match(features | {"kind": "crash"})
+    assert match(known, features)
+    assert not match(known, features | {"dtype": "float32"})
+    assert not match(known, features | {"kind": "crash"})
 
 
 @pytest.mark.parametrize(("pedantic", "count"), [(False, 2), (True, 3)])
@@ -108,7 +115,9 @@ def test_only_what_fails_or_was_known_gets_a_rule(build, load, pedantic, count):
         build.finding(severity, severity=severity, cause={"depth": [severity]}, reason=severity)
         for severity in ("failed", "known", "advisory", "internal")
     ]
-    rules = load(known_text(build.report(*findings, pedantic=pedantic))).rules
+    rules = load(
+        known_text(build.report(*findings, pedantic=pedantic), Path(), KnownFailures())
+    ).rules
     assert {rule.reason for rule in rules} == set(["failed", "known", "advisory"][:count])
 
 

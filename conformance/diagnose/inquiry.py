@@ -1,0 +1,202 @@
+"""Learn what a shrunk failure depends on, and test that on fresh cases in and around it."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from ...reports.causes import Cause, covers, where_of
+from ..generate import edits
+from ..generate.choices import Seeded
+from ..generate.plan import Plan
+from ..run.outcome import Sighting
+from ..run.trial import Trial
+from .findings import Explanation, OpenFinding
+from .learn import Facts, Learner
+from .reproduce import Reproduction
+from .separate import are_two_faults, common_to
+from .vary import Variations
+
+# Fresh cases: at the start, for each round of testing a cause, and for the last count of its rate.
+_FIRST, _INSIDE, _OUTSIDE, _ROUNDS, _FINAL = 80, 24, 16, 4, 64
+# So many draws are made for each case that is wanted, since most miss a narrow region.
+_DRAWS_A_CASE = 10
+_TELLING_LENGTH = 16
+
+
+class Inquiry:
+    def __init__(self, found: Reproduction, plan: Plan, others: Sequence[OpenFinding]) -> None:
+        self._found, self._plan, self._others = found, plan, others
+        self._witness = found.outcome
+        self._vary, self._choices = Variations(plan, found.outcome.trial.case), Seeded("inquiry")
+        self._hidden, self._is_one_fault = self._hidden_regions(), False
+        self._failures: list[Facts] = [self._witness.facts]
+        self._passes: list[Facts] = []
+        self._near = [found.outcome.trial.case]  # failing cases to vary further
+        for sighting in found.tried:
+            self._take(sighting)
+
+    def explain(self) -> tuple[Explanation, OpenFinding | None]:
+        """The failure's cause. If it is a fault on file, that finding and the cause of both."""
+        self._found.allow(0.3)
+        self._run(map(Trial, self._vary.one_at_a_time()))
+        self._found.allow(0.2)
+        self._run(self._fresh({}, _FIRST, lambda _: True))
+        own, cause = self._refine()
+        same = next((each for each in self._others if self._is_same_fault(each, own)), None)
+        if same:
+            self._failures, self._passes = [*same.failures, *own], [*same.passes, *self._passes]
+            self._others = [each for each in self._others if each is not same]
+            self._hidden, self._is_one_fault = self._hidden_regions(), True
+            own, cause = self._refine()
+        self._found.allow(0.3)
+        where = where_of(cause)
+        inside = self._run(self._inside(where, 3 * _FINAL // 4, near=False))
+        inside += self._run(self._inside(where, _FINAL - len(inside), near=True))
+        kinds = list(dict.fromkeys(each["kind"] for each in own))
+        result = Explanation(
+            {"op": [self._plan.subject.name], "kind": kinds}
+            | {n: list(v) for n, v in cause.items()},
+            holds=(len(inside), sum(map(self._bears_out, inside))),
+            notes=list(self._size_notes()),
+            failures=own,
+            passes=self._passes,
+        )
+        if variants := self._failing_variants():
+            older = same.finding.cause.get("variant", ()) if same else variants
+            result.cause |= {"variant": sorted({*variants, *older})} if older else {}
+        return result, same
+
+    def _refine(self) -> tuple[list[Facts], Cause]:
+        """Learn a cause and test it, until the test no longer changes it."""
+        self._found.allow(0.6)
+        own, cause = self._learn()
+        for _ in range(_ROUNDS):
+            self._test(where_of(cause))
+            (own, cause), tested = self._learn(), cause
+            if cause == tested:
+                break
+        return own, cause
+
+    def _is_same_fault(self, other: OpenFinding, own: Sequence[Facts]) -> bool:
+        if not other.failures or other.outcome != self._witness.verdict.outcome:
+            return False
+        kinds = {other.finding.kind, self._witness.verdict.kind}
+        if len(kinds) > 1 and kinds & {"crash", "hang"}:  # too grave to stand behind another kind
+            return False
+        return not are_two_faults(self._plan, other.failures, own, [*other.passes, *self._passes])
+
+    def _hidden_regions(self) -> list[Cause]:
+        """Where another fault may hide this one, neither a pass nor a failure tells anything."""
+        steady = (each for each in self._others if each.finding.severity != "advisory")
+        causes = (c for each in steady for c in each.finding.causes if "repeatable" not in c)
+        return [each for each in map(where_of, causes) if not covers(each, self._witness.facts)]
+
+    def _test(self, cause: Cause) -> None:
+        """Run fresh cases inside a cause, and ones that miss it by one condition."""
+        self._run(self._inside(cause, _INSIDE // 2, near=False))
+        self._run(self._inside(cause, _INSIDE // 2, near=True))
+        for name in cause:
+            rest = {other: values for other, values in cause.items() if other != name}
+
+            def is_just_outside(facts: Facts, rest: Cause = rest) -> bool:
+                return covers(rest, facts) and not covers(cause, facts)
+
+            self._run(self._fresh(rest, _OUTSIDE, is_just_outside))
+
+    def _inside(self, cause: Cause, count: int, *, near: bool) -> Iterator[Trial]:
+        return self._fresh(cause, count, lambda facts: covers(cause, facts), near=near)
+
+    def _fresh(
+        self, cause: Cause, count: int, wanted: Callable[[Facts], bool], near: bool | None = None
+    ) -> Iterator[Trial]:
+        """Up to `count` cases, drawn near a failure or with no regard to one; by default both."""
+        for turn in range(count * _DRAWS_A_CASE):
+            if not count or not self._found.has_time:
+                return
+            if near or (near is None and turn % 2):
+                case = self._vary.near(self._choices.pick(self._near))
+            else:
+                case = self._vary.anywhere(cause)
+            if case and wanted((trial := Trial(case)).facts):
+                count -= 1
+                yield trial
+
+    def _run(self, trials: Iterator[Trial]) -> list[Sighting]:
+        """Run cases while there is time, and return those that were judged."""
+        judged = []
+        for trial in trials:
+            if not self._found.has_time:
+                break
+            sighting = self._found.run(trial)[0].sighting()
+            if sighting.symptom[0] != "unsupported":
+                judged.append(sighting)
+            if self._take(sighting) and trial.case.size <= 4 * self._near[0].size + 512:
+                self._near.append(trial.case)
+        return judged
+
+    def _take(self, sighting: Sighting) -> bool:
+        """Add a sighting to the evidence. Return whether it is a failure like the witness."""
+        if any(covers(region, sighting.facts) for region in self._hidden):
+            return False
+        if sighting.symptom[0] == "passed":
+            self._passes.append(sighting.facts)
+        kinds = {self._witness.verdict.kind, self._failures[0]["kind"]}
+        is_like = sighting.symptom[0] == self._witness.symptom[0] and sighting.symptom[1] in kinds
+        if is_like and not any(each.explains(sighting) for each in self._others):
+            self._failures.append(sighting.facts)
+            return True
+        return False
+
+    def _bears_out(self, sighting: Sighting) -> bool:
+        """What is skipped for a hang must hang. Any other cause's cases need only go wrong."""
+        if self._found.is_hang:
+            return sighting.symptom == self._witness.symptom
+        return sighting.symptom[0] != "passed"
+
+    def _learn(self) -> tuple[list[Facts], Cause]:
+        """The failures that are this fault's, and what they all have in common."""
+        own, passes = self._failures, self._passes
+        for part in () if self._is_one_fault else self._parts():
+            inside = [each for each in own if covers(part, each)]
+            outside = [each for each in own if not covers(part, each)]
+            if outside and are_two_faults(self._plan, inside, outside, passes):
+                own = inside
+                # The other fault reaches across the divide, and its failures there would blur this.
+                around = [each for each in passes if not covers(where_of(part), each)]
+                theirs = Learner(self._plan.subject, outside, around).necessary()
+                if not covers(theirs, self._witness.facts):
+                    own = [each for each in own if not covers(theirs, each)]
+        return own, common_to(self._plan, own, passes)
+
+    def _parts(self) -> Iterator[Cause]:
+        """Ways to set the witness's like apart from the failures of a second fault."""
+        likeliest = Learner(self._plan.subject, self._failures, self._passes).likeliest()
+        yield from ({name: values} for name, values in likeliest.items())
+        if len(likeliest) > 1:
+            yield likeliest
+        yield from ({"effect": [effect]} for effect in self._witness.effects)
+        if message := self._witness.facts.get("message"):
+            yield {"message": [message]}
+
+    def _failing_variants(self) -> set[str]:
+        """The kernel variants that fail on the witness, if some others do not."""
+        found, own = self._found, self._witness.reply.variant
+        outcomes = found.run(self._witness.trial, every_variant=True) if own else []
+        if all(map(found.matches, outcomes)):
+            return set()
+        return {own, *(each.reply.variant for each in outcomes if found.matches(each))}
+
+    def _size_notes(self) -> Iterator[str]:
+        """For each axis that stayed long, a shorter length at which the case passes."""
+        case, subject = self._witness.trial.case, self._plan.subject
+        for axis in subject.axes(case):
+            length = axis.length(case)
+            if axis.extent is None or length <= _TELLING_LENGTH:
+                continue
+            for shorter in (length - 1, length - max(1, length // 64), length // 2):
+                cut = edits.apply(lambda now, a=axis, n=shorter: a.keep(now, np.arange(n)), case)
+                if cut and not self._found.matches(self._found.run(Trial(cut))[0]):
+                    now, then = (subject.lengths(each)[axis.extent] for each in (case, cut))
+                    name = axis.extent.name
+                    yield f"size matters: fails with {name} = {now:,}, not with {then:,}"
+                    break
