@@ -16,7 +16,8 @@ from opconform.reports import files, pages, store, terminal
 from opconform.reports.bundle import bundle_files, read_bundle
 from opconform.reports.comparison import Comparison
 from opconform.reports.files import FileError
-from opconform.reports.known import known_text
+from opconform.reports.known import KnownFailures
+from opconform.reports.known_writer import known_text
 from opconform.reports.model import BundleRecord, Report, Run
 
 
@@ -242,7 +243,7 @@ def test_any_change_to_a_report_renders_or_is_refused(build, tmp_path_factory, d
         pages.report_summary(report, path),
         pages.comparison_page(comparison, path, [path, path]),
         comparison.text(),
-        known_text(report),
+        known_text(report, Path(), KnownFailures()),
     ]
     assert all(text.encode() for text in texts)
 
