@@ -1,7 +1,7 @@
 """The trials that a run would send: the suite's own test pages, run with no executor."""
 
 from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -31,7 +31,8 @@ class _Suite:
 
     def __init__(self, plan: Plan, seed: int, take: Callable[[Trial], bool]) -> None:
         self.plan, self._take = plan, take
-        self.shared = SimpleNamespace(settings=SimpleNamespace(seed=seed))
+        idle = SimpleNamespace(queue=nullcontext, answers=tuple)
+        self.shared = SimpleNamespace(settings=SimpleNamespace(seed=seed), link=idle)
 
     def run(self, trials: Iterable[Trial]) -> Iterable[Trial]:
         return trials

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from time import monotonic
 
@@ -46,13 +46,19 @@ class Link:
 
     def stream(self, trials: Iterable[Trial]) -> Iterator[Answer]:
         """Answer trials in order. The consumer may use the link between two answers."""
-        try:
+        with self.queue():
             for trial in trials:
                 for _ in range(trial.repeats):
-                    self._submit(trial)
-                    yield from self._answers(_QUEUED if trial.case.size <= _LARGEST_QUEUED else 0)
-            yield from self._answers(0)
-        finally:  # after an error, these must not pass for the next stream's
+                    self.submit(trial)
+                    yield from self.answers(_QUEUED if trial.case.size <= _LARGEST_QUEUED else 0)
+            yield from self.answers()
+
+    @contextmanager
+    def queue(self) -> Iterator[None]:
+        """For a turn of `submit` and `answers`, which leaves nothing to pass for the next one's."""
+        try:
+            yield
+        finally:
             if self._sent:
                 self.runner.restart()
             self._sent.clear()
@@ -61,7 +67,7 @@ class Link:
     def ask(self, trial: Trial, variant: str | None = None, *, impatient: bool = False) -> Answer:
         """Answer one trial. Where it is expected to hang, `impatient` waits far less."""
         self._set_aside()
-        self._submit(trial, variant, impatient)
+        self.submit(trial, variant, impatient)
         if not trial.problem:
             with suppress(OracleError):  # met again when the answer is judged
                 _ = trial.expectation  # while the executor is busy
@@ -82,12 +88,13 @@ class Link:
         self.runner.restart()
         self._forget()
         for case in then:
-            self._submit(Trial(case))
+            self.submit(Trial(case))
             self._replies(self._sent.popleft())
             self._remember(case)
 
-    def _answers(self, left: int) -> Iterator[Answer]:
-        while self._answered or len(self._sent) > left:
+    def answers(self, leaving: int = 0) -> Iterator[Answer]:
+        """Answer what was submitted, in order, up to the last so many."""
+        while self._answered or len(self._sent) > leaving:
             yield self._answered.popleft() if self._answered else self._receive()
 
     def _set_aside(self) -> None:
@@ -95,7 +102,7 @@ class Link:
         while self._sent:
             self._answered.append(self._receive())
 
-    def _submit(self, trial: Trial, variant: str | None = None, impatient: bool = False) -> None:
+    def submit(self, trial: Trial, variant: str | None = None, impatient: bool = False) -> None:
         self._sent.append(trial)
         if outside_limits(self.runner.description, trial.case):
             return

@@ -44,7 +44,8 @@ def hangs(model, feeds):
 def logs(model, feeds):
     """Writes down each case that it is given."""
     case = Case.from_model(model, feeds)
-    content = case.replace(constants=frozenset(case.inputs)).model().SerializeToString()
+    whole = case.replace(constants=frozenset(case.inputs)).model()
+    content = model.SerializeToString() + whole.SerializeToString()
     line = f"{case.op} {case.dtype} {case.opset} {hashlib.sha256(content).hexdigest()}\n"
     with Path(os.environ.get("CASE_LOG", "cases.log")).open("a") as log:
         log.write(line)
@@ -85,9 +86,12 @@ def has_two_faults(model, feeds):
     return [output + 1 if case.data.ndim > 2 else output]
 
 
-def logs_and_copies(model, feeds):
-    logs(model, feeds)
-    return copies(model, feeds)
+def fails_on_one_case(model, feeds):
+    """The one whose line of the log is in the file `doomed`."""
+    outputs = logs(model, feeds)
+    if Path("cases.log").read_text().splitlines()[-1] == Path("doomed").read_text():
+        raise RuntimeError("doomed")
+    return outputs
 
 
 def limited(model, feeds):

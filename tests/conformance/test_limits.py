@@ -20,11 +20,12 @@ def test_declared_limits_are_kept_and_said_once(acme, tmp_path):
     assert (set(ops), set(dtypes), max(opsets)) == ({"ScatterND"}, {"int32"}, 16)
     assert done.report.run.lacking == ["opsets after 16", "Trilu", "int8"]
     assert done.text.count("int8") == done.text.count("Trilu") == 1, done.text
+    assert "not reached" not in done.text
 
 
 def test_max_opset_sets_a_limit_from_outside(acme, tmp_path):
     done = acme("logs", "--max-opset=13", op="ScatterND")
-    assert done.returncode == 0, done.text
+    assert done.returncode == 0 and "not reached" not in done.text, done.text
     assert max(opset for *_, opset in logged(tmp_path)) == 13
 
 

@@ -11,6 +11,7 @@ from hypothesis import Phase, settings
 # Not made from the profile in force, which on CI has no database.
 usual = settings.get_profile("default")
 settings.register_profile("few", usual, max_examples=30)
+settings.register_profile("more", usual, max_examples=90)
 settings.register_profile("saved", usual, phases=[Phase.reuse])
 settings.register_profile("unshrunk", usual, max_examples=30, phases=[Phase.generate])
 """
@@ -33,8 +34,9 @@ def search(acme, tmp_path, monkeypatch):
 
 
 def test_a_profile_sets_the_number_of_examples_and_the_seed_picks_them(search):
-    first = search("logs", "few", "--hypothesis-seed=1")
-    assert first.returncode == 0 and len(first.cases) == 30, first.text
+    first = search("logs", "few", "--hypothesis-seed=1", STATISTICS)
+    assert first.returncode == 0 and " 30 passing" in first.stdout, first.text
+    assert first.report.total.answered == len(first.cases) == len(set(first.cases)) > 10
     again = search("logs", "few", "--hypothesis-seed=1", "--hypothesis-verbosity=verbose", "-s")
     assert again.cases == first.cases
     assert again.stdout.count("Draw 1: ") >= 30
@@ -52,9 +54,19 @@ def test_the_database_keeps_each_operators_failing_example(search):
 def test_each_fault_is_shrunk_and_shown_and_the_search_goes_on(search):
     done = search("has_two_faults", "few", STATISTICS)
     assert {finding.kind for finding in done.report.findings} == {"wrong-values", "error"}
-    assert done.report.total.answered == 30
+    assert "Stopped because settings.max_examples" in done.stdout
     assert done.stdout.count("Found 1 distinct error") >= 2, done.text
     assert re.search(r"shrinks of which [1-9]\d* were successful", done.stdout)
+
+
+@pytest.mark.parametrize("at", [21, -1], ids=["midway", "at the end"])
+def test_a_fault_that_is_judged_late_still_reaches_hypothesis(search, tmp_path, at):
+    drawn = search("logs", "more", "--hypothesis-seed=1").cases
+    assert len(drawn) > 23, "past the examples that are judged at once"
+    (tmp_path / "doomed").write_text(drawn[at])
+    done = search("fails_on_one_case", "more", "--hypothesis-seed=1", STATISTICS)
+    assert "1 failing" in done.stdout and "shrink phase" in done.stdout, done.text
+    assert done.cases[: len(drawn[:at])] == drawn[:at] and done.report.total.failed
 
 
 def test_a_profile_can_leave_out_hypothesis_shrinker(search):
@@ -64,9 +76,9 @@ def test_a_profile_can_leave_out_hypothesis_shrinker(search):
 
 def test_ctrl_c_while_hypothesis_shrinks_keeps_the_finding(search, tmp_path):
     (tmp_path / "keyboard.py").write_text(
-        "from opconform.conformance.plugin.search import Search\n"
+        "from opconform.conformance.diagnose.reproduce import Reproduction\n"
         "def press(*_): raise KeyboardInterrupt\n"
-        "Search._smaller = press\n"
+        "Reproduction.is_alike = press\n"
     )
     done = search("copies", "few", "-pkeyboard")
     assert done.returncode == 2 and done.report.findings, done.text
