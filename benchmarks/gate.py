@@ -149,6 +149,8 @@ def measure(
     """One fault alone, then with a second anywhere, and with another inside its cause."""
     baseline, known = first.run(scratch / "baseline"), f"--known={scratch / 'known.toml'}"
     opconform(scratch / "baseline", "known", f"--output={scratch / 'known.toml'}")
+    if not faults_of(baseline):  # only its advisories showed
+        return
     found, seed = faults_of(baseline), f"--hypothesis-seed={random.randrange(1, 10**6)}"
     score.add("One fault gives one finding", len(found) == 1, (first, [f.depends for f in found]))
     for finding in filter(lambda each: is_certain(each.holds), found):

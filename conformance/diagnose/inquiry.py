@@ -170,7 +170,9 @@ class Inquiry:
 
     def _parts(self) -> Iterator[Cause]:
         """Ways to set the witness's like apart from the failures of a second fault."""
-        likeliest = Learner(self._plan.subject, self._failures, self._passes).likeliest()
+        learner = Learner(self._plan.subject, self._failures, self._passes)
+        likeliest = learner.likeliest()
+        yield from ({name: values} for name, values in learner.likeliest(in_words=True).items())
         yield from ({name: values} for name, values in likeliest.items())
         if len(likeliest) > 1:
             yield likeliest

@@ -66,14 +66,15 @@ class Learner:
 
     def necessary(self) -> Cause:
         """Conditions that every failure meets, and that set apart enough of the passes."""
-        return self._search(strict=True)
+        return self._search([*self._bounds(True), *self._pairs(), *self._remainders()], True)
 
-    def likeliest(self) -> Cause:
+    def likeliest(self, *, in_words: bool = False) -> Cause:
         """Conditions under which failures are commonest. Those outside may be another fault's."""
-        return self._search(strict=False)
+        if in_words:
+            return self._search([], False)
+        return self._search([*self._bounds(False), *self._pairs(), *self._remainders()], False)
 
-    def _search(self, *, strict: bool) -> Cause:
-        fixed = [*self._bounds(strict), *self._pairs(), *self._remainders()]
+    def _search(self, fixed: Sequence[_Condition], strict: bool) -> Cause:
         chosen = self._extended([], fixed, strict)
         for old in list(chosen):  # later ones may do better in an earlier one's place
             other = self._extended([each for each in chosen if each is not old], fixed, strict)

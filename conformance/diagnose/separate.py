@@ -24,7 +24,7 @@ _NEARLY_ALL = 0.8
 _WIDE = 0.6
 # A group lies in a place of its own if that holds at most this share of the cases around both.
 _NARROWER = 0.7
-_RARELY, _FEW_CONDITIONS, _SMALL_LENGTH, _FEW_DTYPES = 0.5, 2, 32, 9
+_MOSTLY, _FEW_CONDITIONS, _SMALL_LENGTH, _FEW_DTYPES = 0.7, 2, 32, 9
 # Any wrong address shows as this under some modes, and under others not.
 _VAGUE = (MISPLACED,)
 _ORDINARY_CASES = 200
@@ -39,11 +39,14 @@ def are_two_faults(
     both = _Group(plan, [*first, *second], passes)
     apart = sum(group.lies_apart_in(both) for group in groups)
     differences = _lacking(first, second) + _lacking(second, first)
-    if both.share > _WIDE:
+    # Two groups always lie in "this value or that one", which is nothing in common.
+    common = {name: v for name, v in both.cause.items() if len(v) == 1 or name == DTYPE.name}
+    if _share(plan, common) > _WIDE:
         return apart == 2 or (apart == 1 and differences > 0)
-    if apart == 2 and both.rate < _RARELY:
+    in_own_code = sum(group.selects_within(both) for group in groups)
+    if in_own_code == 2 and both.rate < _MOSTLY:
         return True
-    return apart > 0 and differences == 2
+    return in_own_code > 0 and differences == 2
 
 
 class _Group:
@@ -61,6 +64,9 @@ class _Group:
         is_plain = self.rate >= _NEARLY_ALL and len(self.cause) <= _FEW_CONDITIONS
         if is_plain and self.share <= _NARROWER * whole.share:
             return True
+        return self.selects_within(whole)
+
+    def selects_within(self, whole: "_Group") -> bool:
         return self.share_of_code <= _NARROWER * whole.share_of_code
 
 

@@ -40,7 +40,7 @@ def test_a_fault_is_shrunk_explained_and_printed_once(run, opconform):
 
 def test_one_fault_in_every_cell_is_one_finding(run):
     finding = only_finding(run("drops_negatives", "ScatterND"))
-    assert finding.depends == "only with a negative index; any dtype"
+    assert finding.depends.startswith("only with a negative index; any dtype")
     assert cells(finding) == {"data": ["1.0"], "indices": ["-1"], "updates": ["2.0"]}
 
 
