@@ -15,9 +15,9 @@ from ..reference.spelling import unknown
 from .generate import edits
 from .generate.common import CLIFF, DTYPE, FORM, MAX_OPSET, OPSET
 from .generate.features import Feature, Pins, Value, pinned
-from .generate.searched import Searched
+from .generate.searched import Searched, afresh
 from .generate.subject import Subject
-from .generate.twins import twin, twin_edits
+from .generate.twins import TWIN, twin, twin_edits
 from .operators import SUBJECTS
 
 __all__ = ["cases", "invalid_cases", "twin_cases"]
@@ -72,7 +72,7 @@ def _pinned_cases(subject: Subject, options: Options, given: Pins) -> st.SearchS
         raise InvalidArgument(f"ONNX has no {subject.name} with all of {options}")
     tied = _tied(subject)
     others = {feature: values for feature, values in options.items() if feature not in tied}
-    return _cases(subject, cells, others, options.keys() - {DTYPE, MAX_OPSET})
+    return afresh(_cases(subject, cells, others, options.keys() - {DTYPE, MAX_OPSET}))
 
 
 def _tied(subject: Subject) -> set[Feature[Any] | None]:
@@ -113,7 +113,7 @@ def _cases(
 
 def _rewritten(choices: Searched, subject: Subject, case: Case, pins: Pins) -> Case:
     """Now and then, a later opset than the node needs, or one input of all zeros or ones."""
-    if OPSET not in pins and choices.one_in(6):
+    if OPSET not in pins and choices.one_in(3):
         newest = pinned(pins, MAX_OPSET, NEWEST_OPSET)
         opset = choices.pick([each for each in subject.opsets if case.opset <= each <= newest])
         case = edits.apply(edits.respell(opset=opset), case) or case
@@ -130,11 +130,13 @@ def _twins(
     dtypes: Sequence[str],
     max_opset: int,
 ) -> tuple[Case, Case]:
-    turn = draw(st.integers(0, 255))  # first, so that it keeps its place while the case shrinks
+    # These come first, so that they keep their place while the case shrinks.
+    respect, turn = draw(st.sampled_from(TWIN.values)), draw(st.integers(0, 63))
     case = draw(firsts)
-    ways = [edit for _, edit in twin_edits(subject, case, dtypes)]
-    start = turn % len(ways)
-    found = (twin(subject, edit, case, max_opset) for edit in ways[start:] + ways[:start])
+    ways = list(twin_edits(subject, case, dtypes))
+    ways = ways[turn % len(ways) :] + ways[: turn % len(ways)]
+    ways.sort(key=lambda way: way[0] != respect)
+    found = (twin(subject, edit, case, max_opset) for _, edit in ways)
     return case, next(filter(None, found), case)
 
 

@@ -51,6 +51,10 @@ class Choices(ABC):
             budget //= sides[-1]
         return self.arranged(sides)
 
+    def longest(self) -> int:
+        """A limit on all the sides of a small case."""
+        return self.pick((2, 3, 3, 4, 5, 5, 7, 9, 17))
+
     def side(self, most: int) -> int:
         return 1 if most < 2 or self.one_in(8) else self.between(2, most)
 

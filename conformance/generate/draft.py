@@ -36,7 +36,6 @@ from .outline import Outline
 # In each list of options the plainest comes first, to shrink toward; repeats add weight.
 _RANKS = (1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8)
 _PARTS = (1, *(2, 3) * 5, 4, 4, 5, 5, *PARTS.values[2:])
-_LONGEST = (2, 3, 3, 4, 5, 5, 7, 9, 17)
 _STYLES = ("counting",) * 2 + ("exact",) * 5 + ("rough", "any-bits") + ("special",) * 3
 _FORMS = ("small",) * 19 + ("tile",) * 5
 _FREE_FORMS = (*_FORMS, "ones", "empty")
@@ -132,7 +131,7 @@ class Draft:
     def _small(self, ranks: shapes.Ranks) -> dict[Extent, Shape]:
         choices = self.choices
         form = self.pick(FORM, _FREE_FORMS if self.is_free else _FORMS)
-        longest = 1 if form == "ones" else choices.pick(_LONGEST)
+        longest = 1 if form == "ones" else choices.longest()
         found = {}
         for extent, rank in ranks.items():
             budget = 6 if form == "tile" else max(24, (3 << rank) // 2)

@@ -25,6 +25,7 @@ def _addresses(case: Case) -> str:
 
 
 ADDRESSES = Feature[str]("addresses", ("elements", "slices", "everything"), _addresses)
+_INDEX_RANKS = (*[2] * 9, 3, 3, 3, 3, 4, 4, 5)
 
 
 def _order_changes_nothing(case: Case, compute: Compute) -> bool:
@@ -85,7 +86,7 @@ class ScatterND(Scatters):
         else:
             depth = tuple_depth(draft, rank - wide, may_be_zero=draft.is_free or rank <= wide)
         may_be_lone = draft.is_free and not duplicates and pattern != "identity"
-        index_ranks = (1, 2, 2, 2, 2, 3, 3, 4) if may_be_lone else (2, 2, 2, 2, 2, 3, 3, 4)
+        index_ranks = (1, 1, *_INDEX_RANKS) if may_be_lone else _INDEX_RANKS
         own = draft.pick(INDEX_RANK, index_ranks) - 1
         shapes = draft.extents({DIMENSION: depth, TUPLES: own, WIDTH: rank - depth})
         sizes, tuples, chosen = self.hits(
