@@ -13,6 +13,7 @@ Tensors = Mapping[str, np.ndarray]
 _DOMAINS = ("", "ai.onnx")
 # Before IR version 4, an initializer had to be a graph input as well.
 _FIRST_IR_WITH_CONSTANTS = 4
+_MOST_SIZES = 4096  # a longer list of integers is data
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,8 @@ def make_model(
     except shape_inference.InferenceError as error:
         if strict:
             raise InvalidCase(str(error).rpartition("InferenceError] ")[2].strip()) from None
+    if any(_lacks_only_a_shape(output) for output in model.graph.output):
+        _infer_ranks(model, feed_sets[0])
     for output in model.graph.output:
         if output.type.tensor_type.elem_type:
             output.type.tensor_type.shape.SetInParent()  # some older rules give a scalar no shape
@@ -90,6 +93,29 @@ def read_model(
     if not outputs or not made.issuperset(outputs):
         raise InvalidCase("the model must have outputs, each made by a node")
     return nodes, opsets[0], outputs, constants
+
+
+def _lacks_only_a_shape(info: ValueInfoProto) -> bool:
+    return bool(info.type.tensor_type.elem_type) and not info.type.tensor_type.HasField("shape")
+
+
+def _infer_ranks(model: ModelProto, feeds: Tensors) -> None:
+    """A model must declare each output's rank, which some rules give only if they see the sizes."""
+    told = ModelProto()
+    told.CopyFrom(model)
+    for name, tensor in feeds.items():
+        if tensor.dtype == np.int64 and tensor.ndim == 1 and tensor.size <= _MOST_SIZES:
+            told.graph.initializer.append(numpy_helper.from_array(tensor, name))
+    lacking = {each.name: each for each in model.graph.output if _lacks_only_a_shape(each)}
+    try:
+        inferred = shape_inference.infer_shapes(told, strict_mode=True)
+    except shape_inference.InferenceError:  # the sizes are invalid
+        for output in lacking.values():
+            output.ClearField("type")
+        return
+    for known in inferred.graph.output:
+        for _ in known.type.tensor_type.shape.dim if known.name in lacking else ():
+            lacking[known.name].type.tensor_type.shape.dim.add()
 
 
 def _node(node: NodeProto) -> Node:
