@@ -117,7 +117,8 @@ def _rewritten(choices: Searched, subject: Subject, case: Case, pins: Pins) -> C
         newest = pinned(pins, MAX_OPSET, NEWEST_OPSET)
         opset = choices.pick([each for each in subject.opsets if case.opset <= each <= newest])
         case = edits.apply(edits.respell(opset=opset), case) or case
-    if case.constants and pins.keys() <= {DTYPE, MAX_OPSET} and choices.one_in(4):
+    stores_values = not case.constant_inputs.isdisjoint(edits.value_inputs(case))
+    if stores_values and pins.keys() <= {DTYPE, MAX_OPSET} and choices.one_in(6):
         case = choices.pick(list(subject.blanks.values()))(case)
     return case
 

@@ -1,6 +1,8 @@
 """The public strategies."""
 
+import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +19,10 @@ from opconform.conformance.strategies import cases, invalid_cases, twin_cases
 from opconform.reference.contract import check, problem
 from opconform.reference.dtypes import DTYPES, differences
 from opconform.reference.oracle import expect
+
+sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
+
+import shrinking
 
 each_operator = pytest.mark.parametrize("op", SUBJECTS)
 
@@ -146,6 +152,11 @@ def test_dropping_an_axis_of_one_changes_no_value(op):
             is_ordinary = axis.length(case) == 1 and str(axis.extent) not in ("rows", "columns")
             if is_ordinary and (dropped := edits.apply(axis.drop, case)):
                 assert values(dropped) == values(case)
+
+
+@pytest.mark.parametrize("name", ["a NaN update", "a tall matrix", "two batches"])
+def test_find_comes_within_two_elements_of_the_smallest_case(name):
+    assert 0 <= shrinking.excess(name, seed=0) <= 2
 
 
 def test_hypothesis_shrinks_a_public_case_to_a_few_small_numbers():

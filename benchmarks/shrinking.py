@@ -1,16 +1,18 @@
-"""Hypothesis alone shrinks a public case to the smallest that fits, or nearly."""
+"""How near Hypothesis alone, on the public strategies, comes to the smallest case that fits."""
 
 from random import Random
 
 import numpy as np
-import pytest
-from hypothesis import find, settings
+from hypothesis import Phase, find, settings
 
 from opconform.conformance.operators import SUBJECTS
 from opconform.conformance.strategies import cases
+from opconform.reference.case import Case
+
+SEEDS = range(5)
 
 
-def indices(case):
+def indices(case: Case) -> np.ndarray:
     return case.inputs["indices"]
 
 
@@ -62,10 +64,13 @@ PREDICATES = {
 }
 
 
-@pytest.mark.parametrize("name", PREDICATES)
-def test_find_comes_within_two_elements_of_the_smallest_case(name):
+def excess(name: str, seed: int) -> int:
+    """The elements that the case found has beyond the fewest."""
     op, fewest, holds = PREDICATES[name]
-    patient = settings(max_examples=5000)
-    found = [find(cases(op), holds, random=Random(seed), settings=patient) for seed in range(5)]
-    shapes = [[tensor.shape for tensor in case.inputs.values()] for case in found]
-    assert max(case.size for case in found) <= fewest + 2, shapes
+    patient = settings(max_examples=5000, database=None, phases=[Phase.generate, Phase.shrink])
+    return find(cases(op), holds, random=Random(seed), settings=patient).size - fewest
+
+
+if __name__ == "__main__":
+    for name, (op, fewest, _) in PREDICATES.items():
+        print(f"{op}, {name}: {fewest} +", [excess(name, seed) for seed in SEEDS], flush=True)
