@@ -12,7 +12,7 @@ from ...reference.dtypes import DTYPES
 from ...reference.schema import NEWEST_OPSET, schema
 from . import edits, values
 from .axes import Axis
-from .features import BOTH, Count, Edit, Extent, Feature, Power, cross
+from .features import BOTH, Count, Edit, Extent, Feature, Pins, Power, cross
 
 
 def _constants(case: Case) -> str:
@@ -107,6 +107,7 @@ NEGATIVE_AXIS = Feature(
     phrase="a negative axis",
     simplify=lambda _: [_with_positive_axis],
 )
+FIRST_AXIS: Pins = {AXIS_PLACE: "first", NEGATIVE_AXIS: False}
 # The rank that an axis in each place needs, to be in that place alone.
 LEAST_RANK = {"first": 1, "middle": 3, "last": 2}
 EVERY_AXIS = cross(

@@ -38,7 +38,7 @@ _RANKS = (1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8)
 _PARTS = (1, *(2, 3) * 5, 4, 4, 5, 5, *PARTS.values[2:])
 _STYLES = ("counting",) * 2 + ("exact",) * 5 + ("rough", "any-bits") + ("special",) * 3
 _FORMS = ("small",) * 19 + ("tile",) * 5
-_FREE_FORMS = (*_FORMS, "ones", "empty")
+_FREE_FORMS = (*_FORMS, *_FORMS, "ones", "empty", "empty")
 _CONSTANTS = ("none",) * 5 + ("indices", "indices", "values", "all")
 
 
@@ -108,6 +108,16 @@ class Draft:
         if self.cliff:
             return self.pick(PARTS, (2, 3) if self.cliff < shapes.HUGE else (2,))
         return self.pick(PARTS, [lowest] if self.is_tiny else [n for n in _PARTS if n >= lowest])
+
+    def part_lengths(self, longest: int, count: int, *, has_empty: bool) -> list[int]:
+        """Lengths of which one is `longest`. Beside a huge part, memory has room for little."""
+        most = min(longest, 3) if self.cliff >= 2**20 else longest
+        lengths = (1 + self.choices.slots(count, most)).tolist() if most else [0] * count
+        at = self.choices.below(count)
+        lengths[at] = longest
+        if has_empty and count > 1:
+            lengths[(at + self.choices.between(1, count - 1)) % count] = 0
+        return lengths
 
     def extents(self, ranks: shapes.Ranks) -> dict[Extent, Shape]:
         """A shape for each extent, given how many axes it has."""

@@ -15,6 +15,7 @@ from .shapes import TOTAL
 
 # Most runtimes have this opset. Each up to it is tested, and after it those that changed something.
 COMMON_OPSET = 18
+OpsetsWith = Mapping[Feature[Any], Mapping[Value, range]]
 
 
 class Outline:
@@ -38,7 +39,7 @@ class Outline:
         return sorted({*range(versions[0], COMMON_OPSET + 1), *versions})
 
     @cached_property
-    def opsets_with(self) -> Mapping[Feature[Any], Mapping[Value, range]]:
+    def opsets_with(self) -> OpsetsWith:
         """The values of its features that only some opsets have, each with those opsets."""
         return {}
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 from ...reference.case import Case
 from ...reference.definition import axis_of
 from ..generate.axes import Axis
-from ..generate.common import AXIS_PLACE, EVERY_AXIS, INNER, OUTER, RANK, axes_around
+from ..generate.common import AXIS_PLACE, EVERY_AXIS, FIRST_AXIS, INNER, OUTER, RANK, axes_around
 from ..generate.draft import Draft
 from ..generate.features import Crossing, cross
 from .families.indexed import (
@@ -18,7 +18,7 @@ from .families.indexed import (
     Addressed,
     Indexed,
 )
-from .families.lanes import ENTRIES, FIRST_AXIS
+from .families.lanes import ENTRIES
 
 
 class Gather(Indexed):

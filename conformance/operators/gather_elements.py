@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from ...reference.case import Case
 from ..generate.axes import Axis
-from ..generate.common import EVERY_AXIS, INNER, OUTER
+from ..generate.common import EVERY_AXIS, FIRST_AXIS, INNER, OUTER
 from ..generate.draft import Draft
 from ..generate.features import Crossing, cross
 from .families import lanes
@@ -20,7 +20,7 @@ class GatherElements(Indexed):
     own_features: ClassVar = (*Indexed.own_features, NARROWER, LONGER)
     own_corruptions: ClassVar = {**Indexed.own_corruptions, **lanes.corruptions("indices")}
     corruptible = lanes.CORRUPTIBLE
-    with_a_default = lanes.FIRST_AXIS
+    with_a_default = FIRST_AXIS
 
     def crossings(self) -> Iterator[Crossing]:
         yield from super().crossings()

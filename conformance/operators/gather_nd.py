@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from math import prod
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from ..generate import indices, invalid
 from ..generate.axes import Axis
 from ..generate.common import RANK
 from ..generate.draft import Draft
-from ..generate.features import Count, Crossing, Edit, Extent, Feature, Value, cross
-from ..generate.outline import from_opset
+from ..generate.features import Count, Crossing, Edit, Extent, cross
+from ..generate.outline import OpsetsWith, from_opset
 from ..generate.shapes import TOTAL
 from .families.indexed import (
     DIMENSION,
@@ -68,7 +68,7 @@ class GatherND(Indexed):
     with_a_default: ClassVar = {BATCH_DIMS: 0}
 
     @cached_property
-    def opsets_with(self) -> Mapping[Feature[Any], Mapping[Value, range]]:
+    def opsets_with(self) -> OpsetsWith:
         batched = from_opset(12)
         return {
             **super().opsets_with,

@@ -6,7 +6,7 @@ from typing import ClassVar
 from ...reference.case import Case
 from ..generate import invalid
 from ..generate.axes import Axis
-from ..generate.common import EVERY_AXIS, INNER, OUTER, RANK
+from ..generate.common import EVERY_AXIS, FIRST_AXIS, INNER, OUTER, RANK
 from ..generate.draft import Draft
 from ..generate.features import Crossing, cross
 from .families import lanes
@@ -29,7 +29,7 @@ class ScatterElements(Scatters):
         "updates of a lower rank": invalid.without_an_axis("updates"),
     }
     corruptible = lanes.CORRUPTIBLE
-    with_a_default = lanes.FIRST_AXIS
+    with_a_default = FIRST_AXIS
     hot_spots: ClassVar = {
         "one row": {DIMENSION: 4, ENTRIES: 2**12, INNER: 64, RANK: 2},
         "one element": {DIMENSION: 4, ENTRIES: 2**18 + 3, RANK: 1},

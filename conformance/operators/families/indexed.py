@@ -1,6 +1,6 @@
 """What the operators with an `indices` input share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, prod
@@ -17,8 +17,8 @@ from ...generate import edits, fillings, indices, invalid
 from ...generate.axes import Axis
 from ...generate.common import CLIFF, CONSTANTS
 from ...generate.draft import Draft
-from ...generate.features import BOTH, Count, Crossing, Extent, Feature, Pins, Value, cross
-from ...generate.outline import from_opset
+from ...generate.features import BOTH, Count, Crossing, Extent, Feature, Pins, cross
+from ...generate.outline import OpsetsWith, from_opset
 from ...generate.subject import Compute, Law, Subject
 
 
@@ -107,7 +107,7 @@ class Indexed(Subject):
     usual: ClassVar = {INDEX_DTYPE: "int64"}
 
     @cached_property
-    def opsets_with(self) -> Mapping[Feature[Any], Mapping[Value, range]]:
+    def opsets_with(self) -> OpsetsWith:
         return {INDEX_DTYPE: {"int32": from_opset(self._first_opset_with_int32)}}
 
     @cached_property

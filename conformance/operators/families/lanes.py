@@ -6,7 +6,7 @@ from ....reference.case import Case
 from ....reference.definition import Shape, axis_of
 from ...generate import invalid
 from ...generate.axes import Axis
-from ...generate.common import AXIS_PLACE, INNER, NEGATIVE_AXIS, OUTER, RANK
+from ...generate.common import FIRST_AXIS, INNER, OUTER, RANK
 from ...generate.draft import Draft
 from ...generate.features import BOTH, Edit, Extent, Feature, Pins
 from .indexed import DIMENSION, Addressed, turn_lanes
@@ -33,7 +33,6 @@ LONGER = Feature(
     odd=[True],
     implies={True: {DIMENSION: 3, ENTRIES: 7}, False: {DIMENSION: 7, ENTRIES: 3}},
 )
-FIRST_AXIS: Pins = {AXIS_PLACE: "first", NEGATIVE_AXIS: False}
 CORRUPTIBLE: Pins = {RANK: 2, **FIRST_AXIS, NARROWER: False}
 
 
