@@ -57,3 +57,6 @@ class Kernel:
     def run(self) -> np.ndarray:
         with np.errstate(all="ignore"):
             return self.output
+
+    def outputs(self) -> list[np.ndarray]:
+        return [self.run()]

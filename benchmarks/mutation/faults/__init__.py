@@ -1,4 +1,4 @@
-"""The planted faults. A model wrote them, before it had read the suite's strategies.
+"""The planted faults. A model wrote them; docs/mutation-score.md says which came before the cases.
 
 In the tables, `k` is the kernel (see ../kernels.py) and each keyword names the step it changes.
 """
@@ -11,7 +11,7 @@ from opconform.reference.case import Case
 
 from ..kernels import KERNELS, NumPyExecutor
 from ..steps import Kernel
-from . import family, scatter_addressing, scatter_sizes, scatter_values, trilu
+from . import family, float_indices, parts, scatter_addressing, scatter_sizes, scatter_values, trilu
 from .fault import Fault, Large
 
 
@@ -35,6 +35,9 @@ _TABLES = [
     ("GatherElements", family.GATHER_ELEMENTS),
     ("Gather", family.GATHER),
     ("TensorScatter", family.TENSOR_SCATTER),
+    ("Concat", parts.CONCAT),
+    ("Split", parts.SPLIT),
+    *((op, {"float32 indices": faults}) for op, faults in float_indices.FAULTS.items()),
 ]
 PLANTED = {
     f"{op}/{name}": Planted(op, kind, fault)
