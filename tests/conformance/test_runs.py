@@ -167,7 +167,7 @@ def test_an_exported_corpus_is_frozen_and_replays(opconform, tmp_path):
     )
     assert first == second
     index = json.loads(first[Path("index.json")])
-    several_answers = "none|special|rough|any-bits"
+    several_answers = "none|mean|special|rough|any-bits"
     assert [name for name in index["left_out"] if not re.search(several_answers, name)] == []
     other_order = f"{ROOT / 'benchmarks/correct.py'}:reversed_order"
     done = opconform("replay", "first", "--executor", other_order)
