@@ -171,7 +171,7 @@ def measure(
         )
         if pair := next(filter(adds_a_fault, pairs), None):
             for row, words in (("the same seed", [known]), ("a new seed", [known, seed])):
-                gated = pair.run(scratch / f"{where} {row}", *words)
+                gated = pair.run(scratch / f"{where} {row}", "-x", *words)
                 score.add(f"A second fault {where} is red on {row}", gated.verdict == "fails", pair)
             both = faults_of(pair.run(scratch / where))
             score.add(

@@ -42,7 +42,7 @@ def title_of(finding: Finding) -> str:
     if finding.kind == "accepted-invalid" and finding.is_on_invalid_case:
         return one_line(f"Accepted: {finding.features['invalid']}")
     if finding.is_regression and finding.kind != "declined":
-        return "A case that worked now fails, inside a known fault's cause"
+        return "A case got worse, inside a known fault's cause"
     # An error's last sentence is its cause; those before it tell where it arose.
     sentences = [line for line in finding.summary.splitlines() if len(line.split()) > 2]
     message = sentences[-1] if sentences else finding.summary

@@ -7,7 +7,6 @@ is never held against other cases, whatever a later version of opconform draws.
 import zlib
 from collections.abc import Iterable
 from math import log2
-from string import ascii_lowercase
 
 import numpy as np
 
@@ -16,8 +15,9 @@ from .link import Answer
 
 PASSED, DECLINED, ADVISORY = ".", "-", "~"
 _REFUSED, _UNJUDGED, _NO_OUTPUT = "_", "?", "!"
-# For ever more wrong elements.
-_WRONG = "123456789" + ascii_lowercase
+# For ever more wrong elements, and within each step for a checksum of their values.
+_STEPS, _CHECKSUMS = 32, 16
+_WRONG = "".join(chr(0x100 + number) for number in range(_STEPS * _CHECKSUMS))
 
 
 def digest(cases: Iterable[Case]) -> str:
@@ -26,8 +26,7 @@ def digest(cases: Iterable[Case]) -> str:
         nodes = [(node.op, node.inputs, node.outputs, node.attributes) for node in case.nodes]
         checksum = zlib.crc32(repr((nodes, case.opset, list(case.constants))).encode(), checksum)
         for tensor in case.tensors.values():
-            content = repr(tensor.tolist()).encode() if tensor.dtype.hasobject else _bytes(tensor)
-            checksum = zlib.crc32(content, zlib.crc32(b"%r" % (tensor.shape,), checksum))
+            checksum = zlib.crc32(_content(tensor), zlib.crc32(b"%r" % (tensor.shape,), checksum))
         checksum = zlib.crc32(case.dtype.encode() if case.is_single else b"", checksum)
     return f"{checksum:08x}"
 
@@ -41,7 +40,8 @@ def symbol(answer: Answer) -> str:
             return _NO_OUTPUT
         count = int(np.count_nonzero(worst.verdict.wrong))
         step = count - 1 if count <= 16 else 12 + int(log2(count - 1))
-        return _WRONG[min(step, len(_WRONG) - 1)]
+        values = _content(worst.reply.outputs[worst.at][worst.verdict.wrong])
+        return _WRONG[min(step, _STEPS - 1) * _CHECKSUMS + zlib.crc32(values) % _CHECKSUMS]
     if worst.verdict.outcome == "advisory":
         return ADVISORY
     if worst.verdict.outcome == "unsupported":
@@ -59,10 +59,15 @@ def how_it_worsened(then: str, now: str) -> str | None:
         return None
     if then in (PASSED, _REFUSED, ADVISORY):
         return "passed"
-    if then in _WRONG and (now == _NO_OUTPUT or _WRONG.index(now) > _WRONG.index(then)):
+    if then not in _WRONG or then == now:
+        return None
+    before, after = (_WRONG.find(each) // _CHECKSUMS for each in (then, now))
+    if now == _NO_OUTPUT or after > before:
         return "had fewer wrong elements"
-    return None
+    return "gave another answer, with as many wrong elements," if after == before else None
 
 
-def _bytes(tensor: np.ndarray) -> memoryview:
+def _content(tensor: np.ndarray) -> bytes | memoryview:
+    if tensor.dtype.hasobject:
+        return repr(tensor.tolist()).encode()
     return np.ascontiguousarray(tensor).reshape(-1).view(np.uint8).data
