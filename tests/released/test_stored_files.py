@@ -102,4 +102,4 @@ def test_a_kernel_package_passes_its_own_cases(opconform):
     package = "packages/ai.onnx.Trilu"
     count = len(json.loads((RELEASED / package / "test.json").read_bytes())["cases"])
     done = opconform("replay", f"{package}/test.json", "--executor-option", f"packages={package}")
-    assert done.returncode == 0 and f"{count - 1} passed, 1 empty" in done.stdout, done.text
+    assert done.returncode == 0 and f"{count} passed" in done.stdout, done.text
