@@ -67,18 +67,19 @@ def planted(args: argparse.Namespace) -> None:
 def alarms(args: argparse.Namespace) -> None:
     """False alarms on executors that are right."""
     ours = partial(opconform, dtypes=tuple(args.dtype), stages=args.stage)
+    executors = {name: each for name, each in CORRECT.items() if re.search(args.only, name)}
     failed: Counter[tuple[str, str]] = Counter()
     for seed in args.seeds:
         for title in args.suite:
             suite, found = (SUITES | {"opconform": ours})[title], {}
             for op in args.op:
-                found |= first_complaints(suite, op, seed, CORRECT)
+                found |= first_complaints(suite, op, seed, executors)
             failed.update((name, title) for name in found)
             complaints = {
                 name: " ".join(c.complaint.text.split())[:120] for name, c in found.items()
             }
             print(f"{title}, seed {seed}: {complaints}", file=sys.stderr)
-    rows = ([name, *(failed[name, title] for title in args.suite)] for name in CORRECT)
+    rows = ([name, *(failed[name, title] for title in args.suite)] for name in executors)
     _table([f"failing seeds of {len(args.seeds)}", *args.suite], rows)
 
 
@@ -155,10 +156,8 @@ def _first_catches(names: Sequence[str], results: Results) -> None:
 
 
 def _effort(catches: Sequence[Catch]) -> str:
-    cases, seconds = [c.cases for c in catches], [c.seconds for c in catches]
-    return (
-        f"{median(cases):,.0f} ({max(cases):,}) cases, {median(seconds):.2f} ({max(seconds):.1f}) s"
-    )
+    cases = [catch.cases for catch in catches]
+    return f"{median(cases):,.0f} ({max(cases):,}) cases"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -177,8 +176,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         own.add_argument("--op", nargs="+", choices=KERNELS, default=list(KERNELS))
         suites = [title for title in SUITES if command is planted or title != "search alone"]
         own.add_argument("--suite", nargs="+", choices=suites, default=suites)
-        if command is not alarms:
-            own.add_argument("--only", default="", metavar="REGEX", help="select faults by name")
+        own.add_argument("--only", default="", metavar="REGEX", help="select by name")
     parsers[alarms].add_argument("--dtype", nargs="+", choices=DTYPES, default=list(DTYPES))
     parsers[alarms].add_argument("--stage", nargs="+", choices=DRAWN, default=DRAWN)
     parsers[planted].add_argument("--shrink", action="store_true", help="shrink at the first seed")

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from time import process_time
+from functools import cache
 
 from opconform.conformance.diagnose.reproduce import Reproduction
 from opconform.conformance.run.link import Link
@@ -22,7 +22,6 @@ _HISTORY, _LARGEST_REMEMBERED = 2048, 2**16
 @dataclass(frozen=True)
 class Catch:
     cases: int  # tried, with the one that failed
-    seconds: float  # of CPU time, that a run against this executor alone would have taken
     complaint: Complaint
     shrunk: int | None = None  # the most elements in an input, once opconform has shrunk it
 
@@ -34,32 +33,30 @@ def hunt(
 
     A fault that only ever earns an advisory is returned with the first of those.
 
-    The unchanged kernel runs first. It stands in for the faults whose path the case does not take,
-    and a case that the suite fails it on is a false alarm, so it catches nothing.
+    A complaint that the unchanged kernel gets too is a false alarm, and catches nothing.
     """
     alive = {name: Faulty(name) for name in faults}
     caught: dict[str, Catch] = {}
     history: deque[Case] = deque(maxlen=_HISTORY)
-    cases, shared, resumed = 0, 0.0, process_time()
+    cases = 0
 
     def take(check: Check) -> bool:
-        nonlocal cases, shared, resumed
-        alarm = check.complaint(_RIGHT)
-        cases, shared = cases + 1, shared + process_time() - resumed
-        right = _RIGHT.kernel(check.case)
+        nonlocal cases
+        cases += 1
+        right, alarm = _RIGHT.kernel(check.case), cache(lambda: check.complaint(_RIGHT))
         for name, executor in list(alive.items()):
-            exposed = not (alarm and alarm.fails) and executor.is_exposed(right)
-            complaint = check.complaint(executor) if exposed else None
-            if complaint and not complaint.fails and not alarm:
-                caught.setdefault(name, Catch(cases, shared, complaint))
-            elif complaint and complaint.fails:
+            complaint = check.complaint(executor) if executor.is_exposed(right) else None
+            if not complaint or (alarm() and alarm().fails >= complaint.fails):
+                continue
+            if complaint.fails:
                 small = shrink and not PLANTED[name].needs_size
                 shrunk = _shrunk(name, check, list(history)) if small else None
-                caught[name] = Catch(cases, shared, complaint, shrunk)
+                caught[name] = Catch(cases, complaint, shrunk)
                 del alive[name]
+            else:
+                caught.setdefault(name, Catch(cases, complaint))
         if check.case.size <= _LARGEST_REMEMBERED:
             history.append(check.case)
-        resumed = process_time()
         return bool(alive)
 
     suite(op, seed, take)
@@ -76,19 +73,14 @@ def first_complaints(
 ) -> dict[str, Catch]:
     """The first failures of executors that must each run every case."""
     caught: dict[str, Catch] = {}
-    own = dict.fromkeys(executors, 0.0)
-    cases, started = 0, process_time()
+    cases = 0
 
     def take(check: Check) -> bool:
         nonlocal cases
         cases += 1
         for name in executors.keys() - caught.keys():
-            before = process_time()
-            complaint = check.complaint(executors[name])
-            own[name] += process_time() - before
-            if complaint and complaint.fails:
-                others = sum(own.values()) - own[name]
-                caught[name] = Catch(cases, process_time() - started - others, complaint)
+            if (complaint := check.complaint(executors[name])) and complaint.fails:
+                caught[name] = Catch(cases, complaint)
         return len(caught) < len(executors)
 
     suite(op, seed, take)
