@@ -31,7 +31,7 @@ class _Suite:
 
     def __init__(self, plan: Plan, seed: int, take: Callable[[Trial], bool]) -> None:
         self.plan, self._take = plan, take
-        idle = SimpleNamespace(queue=nullcontext, answers=tuple)
+        idle = SimpleNamespace(queue=nullcontext)
         self.shared = SimpleNamespace(settings=SimpleNamespace(seed=seed), link=idle)
 
     def run(self, trials: Iterable[Trial]) -> Iterable[Trial]:
@@ -48,6 +48,10 @@ class _Suite:
 class _Search(Search):
     def check(self, *trials: Trial) -> None:
         self._suite.check(trials)
+
+    def _round(self, test: Callable[[], None]) -> bool:
+        test()
+        return False
 
 
 def each_trial(
