@@ -82,6 +82,17 @@ def widened(*names: str, axis: int = -1) -> Edit:
     return _each(names, lambda x: x.take(np.arange(x.shape[axis] + 3), axis, mode="wrap"))
 
 
+def outgrown(name: str, *, axis: int) -> Edit:
+    """Make an input longer along an axis than the others have elements: their ratio is then 0."""
+
+    def corrupt(case: Case) -> Case:
+        tensor = case.inputs[name]
+        length = tensor.shape[axis] + case.size - tensor.size
+        return case.with_inputs(**{name: tensor.take(np.arange(length), axis, mode="wrap")})
+
+    return corrupt
+
+
 def with_extra_axis(*names: str) -> Edit:
     """Give some inputs a further axis, of length 2."""
     return _each(names, lambda x: np.stack([x, x], axis=-1))

@@ -63,6 +63,9 @@ class GatherND(Indexed):
         "tuples too deep": _too_deep,
         "empty tuples": lambda case: _with_depth(case, 0),
         **invalid.given({BATCH_DIMS: 1}, _BATCH_CORRUPTIONS),
+        "more batches than tuples": invalid.Corruption(
+            invalid.outgrown("data", axis=0), {BATCH_DIMS: 1, TUPLES: 2}
+        ),
     }
     corruptible: ClassVar = {RANK: 3, DEPTH: 1, INDEX_RANK: 3}
     with_a_default: ClassVar = {BATCH_DIMS: 0}

@@ -4,18 +4,26 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from opconform.conformance import test_sizes
+from opconform.conformance.generate.plan import EFFORTS, Plan
+from opconform.conformance.operators import SUBJECTS
+from opconform.executors.protocol import Broken
 from opconform.kernels.package import BUILT_IN
+from opconform.reference.case import Case
+from opconform.reference.oracle import expect
+from opconform.reference.verdict import judge
 
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 
 from correct import CORRECT
 from mutation import wgsl
-from mutation.faults import PLANTED
+from mutation.faults import PLANTED, Faulty
 from mutation.hunt import failures, first_complaints, hunt
-from mutation.kernels import KERNELS
-from mutation.suites import node_tests, opconform, stock_hypothesis
+from mutation.kernels import KERNELS, NumPyExecutor
+from mutation.suites import SUITES, node_tests, opconform, stock_hypothesis
 from mutation_score import SMALL, main
 
 # It differs only where `upper` is neither 0 nor 1, and ONNX calls that attribute a boolean.
@@ -38,6 +46,7 @@ ADVISED = {
 }
 small_cases = partial(opconform, stages=("small", "sequences", "invalid"))
 without_cliffs = partial(opconform, stages=("small", "sequences", "invalid", "medium"))
+quick_floats = partial(small_cases, effort="quick", dtypes=("float32",))
 
 
 @pytest.mark.parametrize("op", KERNELS)
@@ -54,6 +63,61 @@ def test_faults_that_onnx_allows_are_caught_only_under_pedantic(op):
     caught = hunt(partial(opconform, stages=["small"]), op, 0, faults)
     assert caught.keys() == faults
     assert failures(caught) == {}
+
+
+def _has_more_batches_than_tuples(case):
+    return case.attribute("batch_dims") == 1 and len(case.data) > case.inputs["indices"].size > 1
+
+
+def _overflows_while_it_wraps(case):
+    starts = case.inputs.get("write_indices", np.zeros(0))
+    is_a_run = case.attribute("mode") == "circular" and case.inputs["update"].size > len(case.data)
+    return is_a_run and 2**63 - 1 in starts
+
+
+@pytest.mark.parametrize(
+    ("op", "dies"),
+    [
+        ("GatherND", _has_more_batches_than_tuples),
+        ("TensorScatter", _overflows_while_it_wraps),
+        ("ScatterND", lambda case: case.inputs["indices"].shape[-1] == 0),
+        ("Trilu", lambda case: np.array_equal(case.inputs.get("k"), -(2**63))),
+        ("Split", lambda case: case.attribute("num_outputs") == len(case.outputs) - 1),
+    ],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_quick_plan_meets_cases_that_onnxruntime_has_died_on(op, dies, seed):
+    class Dying(NumPyExecutor):
+        def run(self, model, feeds):
+            if dies(Case.from_model(model, feeds)):
+                raise Broken("floating point exception")
+            return super().run(model, feeds)
+
+    caught = first_complaints(quick_floats, op, seed, {"dying": Dying()})
+    assert caught["dying"].complaint.text.startswith("crash")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_quick_plan_catches_a_trilu_that_zeroes_one_element_tensors(seed):
+    zeroing = NumPyExecutor(flat=lambda k, right: right if k.size != 1 else np.zeros_like(right))
+    assert first_complaints(quick_floats, "Trilu", seed, {"zeroing": zeroing})
+
+
+def test_the_search_alone_catches_nearly_all_of_scatter_nds_faults_that_need_no_size():
+    faults = {n for n, each in PLANTED.items() if each.op == "ScatterND" and not each.needs_size}
+    faults -= ADVISED
+    caught = failures(hunt(SUITES["search alone"], "ScatterND", 0, faults))
+    assert len(caught) >= 0.9 * len(faults), faults - caught.keys()
+
+
+def test_an_index_held_in_float32_is_caught():
+    faults = {"Trilu/place-in-float32", "Trilu/row-by-float32-division"}
+    plan = Plan(SUBJECTS["Trilu"], EFFORTS["default"], ("uint8",))
+    job = next(job for job in test_sizes.cliffs(plan) if job.name == "many small matrices")
+    case, _ = next(job.draw())
+    expected = expect(case).output
+    for name in faults:
+        assert judge(case, expected, Faulty(name).kernel(case).run()).outcome == "failed", name
 
 
 def test_races_and_fast_paths_are_caught():
