@@ -11,21 +11,24 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Generator, Mapping
-from contextlib import chdir, redirect_stdout, suppress
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import chdir, contextmanager, redirect_stdout, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import pytest
 import stock
 from hypothesis import HealthCheck, Phase, given, seed, settings
 
+from opconform.conformance.diagnose.group import Findings
 from opconform.conformance.operators import SUBJECTS
 from opconform.reports.store import read_report
 
 OPS = ("ScatterND", "Trilu")
 OPCONFORM = str(Path(sys.executable).with_name("opconform"))
 ROUNDS = 5
+WAYS = ("planned", "planned, less the time spent on failures", "searched")
 STOCK_DTYPES = (
     *("float32", "float16", "float64", "bool"),
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
@@ -38,13 +41,19 @@ class Stopwatch:
     def __init__(self) -> None:
         self.seconds: defaultdict[str, float] = defaultdict(float)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None]:
+    @contextmanager
+    def timing(self, name: str) -> Iterator[None]:
         started = time.perf_counter()
         try:
-            return (yield)
+            yield
         finally:
-            self.seconds[item.path.stem] += time.perf_counter() - started
+            self.seconds[name] += time.perf_counter() - started
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None]:
+        investigate = self.timing("failures")(Findings.file)
+        with self.timing(item.path.stem), patch.object(Findings, "file", investigate):
+            return (yield)
 
 
 def compare(op: str, number: int, tests: str) -> tuple[int, Mapping[str, float]]:
@@ -60,14 +69,18 @@ def compare(op: str, number: int, tests: str) -> tuple[int, Mapping[str, float]]
     return report.total.answered, watch.seconds
 
 
-def our_rates(op: str, number: int) -> tuple[float, float]:
-    """Valid cases compared a second, by the plan and then by the search, as in any run.
+def our_rates(op: str, number: int) -> tuple[float, float, float]:
+    """Valid cases compared a second, in each of `WAYS`. The search follows the plan, as in any run.
 
-    Unsupported cases and shrinking cost time, and do not count.
+    Unsupported cases and the investigation of failures cost time, and do not count.
     """
     planned, alone = compare(op, number, "test_small")
     both, after = compare(op, number, "test_small or (search and not invalid)")
-    return planned / alone["test_small"], (both - planned) / after["test_search"]
+    return (
+        planned / alone["test_small"],
+        planned / (alone["test_small"] - alone["failures"]),
+        (both - planned) / after["test_search"],
+    )
 
 
 def stock_rate(op: str, number: int) -> float:
@@ -107,7 +120,7 @@ def rate() -> None:
     for op in OPS:
         rounds = [(stock_rate(op, number), *our_rates(op, number)) for number in range(ROUNDS)]
         theirs, *ours = map(statistics.median, zip(*rounds, strict=True))
-        for way, each in zip(("planned", "searched"), ours, strict=True):
+        for way, each in zip(WAYS, ours, strict=True):
             print(f"{op} {way}: {each:,.0f} cases/s, stock {theirs:,.0f}: {each / theirs:.1f}x")
 
 
