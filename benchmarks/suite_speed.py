@@ -167,7 +167,7 @@ def commands() -> None:
 
 
 def parallel() -> None:
-    one_core = ("--executor", "reference", "--in-process")
+    one_core = ("--executor", "reference", "--in-process", "--op", ",".join(OPS))
     serial = run(*one_core)
     print(f"-n 2: {serial / run(*one_core, '-n', '2'):.2f}x")
 

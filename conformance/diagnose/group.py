@@ -25,8 +25,8 @@ _SECONDS_A_STEP, _SECONDS_AN_OPERATOR = 10, 240
 _ELEMENTS_A_STEP = 2**23
 # Each try that hangs takes a moment, and what is skipped afterwards must rest on enough of them.
 _STEPS_FOR_A_HANG = 4
-# Under a time budget, a step gets this share of what is left.
-_SHARE_OF_A_BUDGET = 0.05
+# Under a time budget, a step gets this share of its operator's part of what is left.
+_SHARE_OF_A_BUDGET = 0.07
 # For an advisory, and at quick effort.
 _SHARE_IN_BRIEF = 0.4
 _RACE_RERUNS = 20
@@ -108,7 +108,9 @@ class Findings:
             seconds *= _STEPS_FOR_A_HANG
         elif first.verdict.outcome == "advisory" or not self._plans[op].effort.thorough:
             seconds *= _SHARE_IN_BRIEF
-        seconds = min(seconds, (self._deadline - monotonic()) * _SHARE_OF_A_BUDGET)
+        seconds = min(
+            seconds, (self._deadline - monotonic()) / len(self._plans) * _SHARE_OF_A_BUDGET
+        )
 
         def belongs(other: Outcome) -> bool:
             """Shrinking stays out of the findings on file, or it would slip to their faults."""

@@ -17,7 +17,7 @@ from .messages import Message
 from .progress import ProgressLine
 from .reporter import Reporter
 from .settings import Settings
-from .tester import Inherited, Tester
+from .tester import OUT_OF_TIME, Inherited, Tester
 
 _KEY = "opconform"
 
@@ -122,6 +122,12 @@ class _Controller:
         is_open = status in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
         if is_open or own == pytest.ExitCode.USAGE_ERROR:
             session.exitstatus = own
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
+        """Hundreds of tests may be left when the time is up. They get a count, but no mark each."""
+        is_left_out = report.skipped and OUT_OF_TIME in report.longreprtext
+        return ("skipped", "", "") if is_left_out else None
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if summary := self._reporter.summary():

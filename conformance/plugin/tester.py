@@ -29,6 +29,7 @@ from .suite import Shared, Suite
 
 # The order in which tests run. What small cases show is quick to shrink, and explains large ones.
 STAGES = ("earlier", "small", "search", "stored", "sequences", "invalid", "medium", "large")
+OUT_OF_TIME = "the time budget is spent"
 _PAGES = Path(__file__).resolve().parents[1]
 _ENDLESS = 10**9
 
@@ -89,7 +90,7 @@ class Tester:
             pytest.skip("the run cannot go on")
         if monotonic() > deadline:
             self._tell(Progress(part.cost, is_out_of_time=True))
-            pytest.skip("the time budget is spent")
+            pytest.skip(OUT_OF_TIME)
         if deadline < inf:
             workers = getattr(request.config, "workerinput", {}).get("workercount", 1)
             share = min(1, part.cost * workers / max(self._cost_left, part.cost))

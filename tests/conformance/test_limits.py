@@ -62,6 +62,7 @@ def test_a_budget_bounds_the_work_of_a_slow_executor(acme, tmp_path, effort):
 def test_a_budget_that_leaves_an_operator_untouched_does_not_pass(acme):
     done = acme("right", "--time-budget=0.001")
     assert (done.returncode, done.report.verdict) == (1, "incomplete"), done.text
+    assert "sss" not in done.stdout and " skipped in " in done.stdout
 
 
 @pytest.mark.parametrize("words", [(), ("-n1",)])
