@@ -117,8 +117,10 @@ def _rewritten(choices: Searched, subject: Subject, case: Case, pins: Pins) -> C
         newest = pinned(pins, MAX_OPSET, NEWEST_OPSET)
         opset = choices.pick([each for each in subject.opsets if case.opset <= each <= newest])
         case = edits.apply(edits.respell(opset=opset), case) or case
-    stores_values = not case.constant_inputs.isdisjoint(edits.value_inputs(case))
-    if stores_values and pins.keys() <= {DTYPE, MAX_OPSET} and choices.one_in(6):
+    names = edits.value_inputs(case)
+    may_blank = not case.constant_inputs.isdisjoint(names) and pins.keys() <= {DTYPE, MAX_OPSET}
+    # Blanking the only values hides every misplaced one, so that is rarer.
+    if may_blank and choices.one_in(6 if len(names) > 1 else 16):
         case = choices.pick(list(subject.blanks.values()))(case)
     return case
 

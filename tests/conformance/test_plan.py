@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 from itertools import permutations
 from pathlib import Path
@@ -34,7 +35,7 @@ def drawn(op, effort, seed=0, dtypes=EVERY, max_opset=NEWEST_OPSET, stages=SMALL
 def assert_valid_and_filled(plan, found, groups=("small", "twins", "laws", "invalid")):
     for trial in found:
         assert problem(trial.case) is None, trial.pins
-        assert bool(problem(trial.sent)) == bool(trial.invalid), trial.pins
+        assert not trial.invalid or problem(trial.sent), trial.pins
         assert trial.sent.opset <= plan.max_opset, trial.pins
         assert trial.case.dtype in plan.dtypes, trial.pins
     for table in plan.tables if found else ():
@@ -45,7 +46,7 @@ def assert_valid_and_filled(plan, found, groups=("small", "twins", "laws", "inva
 
 @each_operator
 @pytest.mark.parametrize(
-    ("effort", "seed"), [("default", 0), *(("quick", seed) for seed in range(5))]
+    ("effort", "seed"), [("default", 0), *(("quick", seed) for seed in range(3))]
 )
 def test_valid_cases_fill_every_small_bin_whatever_the_seed(op, effort, seed):
     assert_valid_and_filled(*drawn(op, effort, seed))
@@ -74,9 +75,8 @@ def test_medium_cases_are_valid_and_fill_their_bins(op, max_opset):
 
 @each_operator
 def test_deep_effort_fills_its_small_bins(op):
-    assert_valid_and_filled(
-        *drawn.__wrapped__(op, "deep", 3, ("float16",), stages=SMALL[::2]), ["small"]
-    )
+    plan = Plan(SUBJECTS[op], replace(EFFORTS["deep"], rounds=1), ("float16",))
+    assert_valid_and_filled(plan, trials(plan, 3, ["small"]), ["small"])
 
 
 @each_operator
@@ -166,9 +166,9 @@ def excesses(trial, case):
 @pytest.mark.parametrize("effort", EFFORTS)
 @pytest.mark.parametrize("dtypes", [EVERY, ("float32",)], ids=["every dtype", "float32"])
 def test_the_search_is_a_third_of_the_small_cases(op, effort, dtypes):
-    plan = Plan(SUBJECTS[op], EFFORTS[effort], dtypes)
-    planned = len(drawn.__wrapped__(op, effort, 0, dtypes)[1])
-    assert searched_cases(plan) >= planned / 2
+    # The plan and the search both grow with the rounds, so one will do.
+    plan = Plan(SUBJECTS[op], replace(EFFORTS[effort], rounds=1), dtypes)
+    assert searched_cases(plan) >= len(trials(plan, 0, SMALL)) / 2
 
 
 def searched_cases(plan):

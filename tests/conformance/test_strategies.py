@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import find, given, settings
+from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
@@ -161,7 +161,9 @@ def test_find_comes_within_two_elements_of_the_smallest_case(name):
 
 def test_hypothesis_shrinks_a_public_case_to_a_few_small_numbers():
     case = find(
-        cases("ScatterND", reduction="add"), lambda case: (case.inputs["indices"] < 0).any()
+        cases("ScatterND", reduction="add"),
+        lambda case: (case.inputs["indices"] < 0).any(),
+        settings=settings(phases=[Phase.generate, Phase.shrink]),
     )
     assert case.size <= 16
     assert case.data.ravel().tolist() == list(range(1, case.data.size + 1))
