@@ -54,8 +54,17 @@ def _without_part(case: Case, at: int) -> Case:
     return _with_sizes(case.with_inputs(input=rest), sizes)
 
 
-def _fewer_parts(case: Case) -> Iterator[Edit]:
-    return (partial(_without_part, at=at) for at in reversed(range(len(case.node.outputs))))
+def _all_shorter(case: Case) -> Case:
+    """By the same amount, which keeps the remainder that `num_outputs` leaves."""
+    sizes = part_sizes(case)
+    shorter = [size - max(min(sizes) - 1, 0) for size in sizes]
+    kept = case.data.take(np.arange(sum(shorter)), axis_of(case))
+    return _with_sizes(case.with_inputs(input=kept), shorter)
+
+
+def _plainer_parts(case: Case) -> Iterator[Edit]:
+    yield from (partial(_without_part, at=at) for at in reversed(range(len(case.node.outputs))))
+    yield _all_shorter
 
 
 class _Cut(Axis):
@@ -90,7 +99,7 @@ def _bad_sizes(form: str) -> dict[str, invalid.Corruption]:
 
 LENGTH = Extent("length")  # of the axis that is split
 SIZES = Feature[str](
-    "sizes", ("input", "attribute", "num_outputs", "absent"), _form, simplify=_fewer_parts
+    "sizes", ("input", "attribute", "num_outputs", "absent"), _form, simplify=_plainer_parts
 )
 EMPTY_PART = Feature(
     "empty_part", BOTH, lambda case: 0 in part_sizes(case), "an empty part", odd=[True]

@@ -57,10 +57,18 @@ def test_the_plan_catches_faults_that_need_no_size(op):
     assert failures(hunt(without_cliffs, op, 0, faults)).keys() == faults
 
 
-@pytest.mark.parametrize("op", ["ScatterND", "ScatterElements"])
-def test_faults_that_onnx_allows_are_caught_only_under_pedantic(op):
-    faults = {name for name in ADVISED if PLANTED[name].op == op}
-    caught = hunt(partial(opconform, stages=["small"]), op, 0, faults)
+@pytest.mark.parametrize(
+    ("op", "needs_size", "suite"),
+    [
+        ("ScatterND", False, small_cases),
+        ("ScatterND", True, partial(without_cliffs, dtypes=("int8",))),
+        ("ScatterElements", False, small_cases),
+    ],
+)
+def test_faults_that_onnx_allows_are_caught_only_under_pedantic(op, needs_size, suite):
+    faults = {n for n in ADVISED if (PLANTED[n].op, PLANTED[n].needs_size) == (op, needs_size)}
+    caught = hunt(suite, op, 0, faults)
+    assert faults
     assert caught.keys() == faults
     assert failures(caught) == {}
 
@@ -140,6 +148,22 @@ def test_one_fault_of_each_kind_shrinks_to_a_few_elements():
     }.values()
     caught = hunt(small_cases, "ScatterND", 0, faults, shrink=True)
     assert [name for name in faults if caught[name].shrunk > SMALL] == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "elements"),
+    [
+        ("Concat/starts-from-first-size", 2),
+        ("Concat/empty-part-takes-a-place", 2),
+        ("Concat/constants-folded-to-the-end", 1),
+        ("Split/starts-from-first-size", 4),
+        ("Split/attribute-ignored", 3),
+        ("Split/remainder-spread-over-parts", 7),
+    ],
+)
+def test_a_case_of_many_parts_shrinks(fault, elements):
+    caught = hunt(small_cases, PLANTED[fault].op, 0, [fault], shrink=True)
+    assert caught[fault].shrunk <= elements + 2
 
 
 def test_correct_executors_raise_no_alarm():
