@@ -13,6 +13,8 @@ SATURATED = "saturated"
 NARROWED_TO_53 = "narrowed to 53 bits"
 NARROWED_TO_32 = "narrowed to 32 bits"
 NARROWED_TO_16 = "narrowed to 16 bits"
+# Each is one cause, under whichever conditions it shows.
+LOSSES = (NARROWED_TO_16, NARROWED_TO_32, NARROWED_TO_53, FLUSHED, ROUNDED, SATURATED)
 
 # The types that runtimes put in place of each one that they lack.
 _STAND_INS = {

@@ -88,7 +88,9 @@ def _symptom(finding: Finding, harm: Harm) -> _Symptom:
     if finding.kind == "error":
         return symptom(message, suffices=True)
     if finding.kind in ("crash", "hang"):
-        if harm is Harm.CRASH_WHILE_REFUSING and not finding.is_on_invalid_case:
+        if finding.is_on_invalid_case:  # all are mended alike, by checking the input
+            return symptom(f"invalid: {message}", suffices=True)
+        if harm is Harm.CRASH_WHILE_REFUSING:
             return symptom(f"refusing: {finding.kind}", suffices=True)
         # A signal's name alone says nothing of where the process died.
         last_words = gist(finding.stderr.strip().partition("\n")[0], finding.op)
@@ -101,11 +103,9 @@ def _symptom(finding: Finding, harm: Harm) -> _Symptom:
 
 
 def _is_own_cause(effect: str) -> bool:
-    """A loss of precision is one cause, under whichever conditions each operator showed it."""
-    from ..reference import precision  # which is slow, as it imports NumPy
+    from ..reference.precision import LOSSES  # which is slow, as it imports NumPy
 
-    narrowed = (precision.NARROWED_TO_16, precision.NARROWED_TO_32, precision.NARROWED_TO_53)
-    return effect in (*narrowed, precision.FLUSHED, precision.ROUNDED, precision.SATURATED)
+    return effect in LOSSES
 
 
 def _conditions(finding: Finding) -> dict[str, list[str]]:

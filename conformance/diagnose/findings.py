@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 
 from ...reference.case import Case
+from ...reference.precision import LOSSES
 from ...reference.verdict import judge
 from ...reports.causes import Cause, covers, subjects_of, where_of
 from ...reports.evidence import Evidence, view_of
@@ -88,7 +89,16 @@ class OpenFinding:
 
     def explains(self, sighting: Sighting) -> bool:
         """A fault also shows on cases that can earn only an advisory, and is nothing new there."""
-        return self.outcome in ("failed", sighting.symptom[0]) and self.covers(sighting.facts)
+        if self.outcome not in ("failed", sighting.symptom[0]):
+            return False
+        return self.covers(sighting.facts) or self._loses_the_same(sighting.facts)
+
+    def _loses_the_same(self, facts: Facts) -> bool:
+        """An answer that is exactly what the witness's loss of precision gives belongs to it."""
+        own = self.finding.features
+        if "effect" not in facts or own["repeatable"] != "yes" or "variant" in self.finding.cause:
+            return False
+        return any(covers({"effect": [e]}, own) and covers({"effect": [e]}, facts) for e in LOSSES)
 
 
 def write_up(found: Reproduction, why: Explanation, rule: Rule | None, source: str) -> OpenFinding:

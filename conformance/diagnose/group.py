@@ -25,6 +25,8 @@ _SECONDS_A_STEP, _SECONDS_AN_OPERATOR = 10, 240
 _ELEMENTS_A_STEP = 2**23
 # Each try that hangs takes a moment, and what is skipped afterwards must rest on enough of them.
 _STEPS_FOR_A_HANG = 4
+# Each try that crashes costs a restart.
+_STEPS_FOR_A_CRASH = 1.5
 # Under a time budget, a step gets this share of its operator's part of what is left.
 _SHARE_OF_A_BUDGET = 0.07
 # For an advisory, and at quick effort.
@@ -106,6 +108,8 @@ class Findings:
         if first.verdict.kind == "hang":
             self.hangs[op] += 1
             seconds *= _STEPS_FOR_A_HANG
+        elif first.verdict.kind == "crash":
+            seconds *= _STEPS_FOR_A_CRASH
         elif first.verdict.outcome == "advisory" or not self._plans[op].effort.thorough:
             seconds *= _SHARE_IN_BRIEF
         seconds = min(
@@ -213,5 +217,6 @@ def _is_alike(each: OpenFinding, found: Reproduction) -> bool:
         return False
     if "invalid" in before or "invalid" in now:
         # One missing check lets "index too high" and "index too low" through alike.
-        return before.get("invalid", "").split()[:1] == now.get("invalid", "").split()[:1]
+        flaws = (each.get("invalid", "").removeprefix("int32 ") for each in (before, now))
+        return len({flaw.partition(" ")[0] for flaw in flaws}) == 1
     return before["repeatable"] == found.repeatable != "yes"

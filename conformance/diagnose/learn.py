@@ -18,7 +18,7 @@ Facts = Mapping[str, str]
 _COST = 5.0
 _FOR_A_BOUND, _FOR_A_REMAINDER, _FOR_A_PAIR, _FOR_A_TOTAL, _FOR_AN_ABSENCE = 0.5, 1.5, 2.5, 2.0, 4.0
 _MODULI = (2, 3, 4, 8, 16, 32, 64)
-_MOST_CONDITIONS = 5
+_MOST_CONDITIONS, _MANY_VALUES = 5, 6
 _MOSTLY = 0.6
 # Sizes that follow from the extents. That they pass a few elements says nothing.
 _TOTALS, _FEW = ("size", "elements", "last_axis"), 16
@@ -126,7 +126,8 @@ class Learner:
                 count, seen = int(kept.sum()), np.count_nonzero(cases)
                 if count < seen:
                     # Where most values fail, one that was never tried is taken to fail too.
-                    wider = kept | (cases == 0) if 2 * count > seen else kept
+                    is_most = count > 2 * (seen - count) and count >= _MANY_VALUES
+                    wider = kept | (cases == 0) if is_most else kept
                     cost = _FOR_AN_ABSENCE if is_absence else log(comb(seen, count) / seen)
                     yield _Condition(name, values[wider].tolist(), wider[which], cost)
 

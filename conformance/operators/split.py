@@ -90,7 +90,8 @@ def _bad_sizes(form: str) -> dict[str, invalid.Corruption]:
     }
 
     def corrupt(case: Case, sizes: Callable[[int, int], list[int]]) -> Case:
-        return _with_sizes(case, sizes(*part_sizes(case)))
+        first, second = part_sizes(case)
+        return _with_sizes(case, sizes(first, second))
 
     spoil = {f"sizes {how}": partial(corrupt, sizes=sizes) for how, sizes in wrong.items()}
     spoil |= {"too few sizes": edits.respell(outputs=3), "too many sizes": edits.respell(outputs=1)}
