@@ -8,9 +8,10 @@ import json
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
 from random import Random
@@ -133,14 +134,13 @@ def fresh_inside(faults: Faults, finding: Finding) -> Iterator[bool]:
                 return
 
 
-class Score:
-    def __init__(self) -> None:
-        self.rows: defaultdict[str, list[bool]] = defaultdict(list)
+Score = list[tuple[str, bool]]  # a row of the table, and whether one try came out right
 
-    def add(self, row: str, is_right: bool, what: object) -> None:
-        self.rows[row].append(is_right)
-        if not is_right:
-            print(f"MISS {row}: {what}", file=sys.stderr, flush=True)
+
+def note(score: Score, row: str, is_right: bool, what: object) -> None:
+    score.append((row, is_right))
+    if not is_right:
+        print(f"MISS {row}: {what}", file=sys.stderr, flush=True)
 
 
 def measure(
@@ -152,17 +152,20 @@ def measure(
     if not faults_of(baseline):  # only its advisories showed
         return
     found, seed = faults_of(baseline), f"--hypothesis-seed={random.randrange(1, 10**6)}"
-    score.add("One fault gives one finding", len(found) == 1, (first, [f.depends for f in found]))
+    note(score, "One fault gives one finding", len(found) == 1, (first, [f.depends for f in found]))
     for finding in filter(lambda each: is_certain(each.holds), found):
         for fails in fresh_inside(first, finding):
-            score.add(
-                "Fresh cases inside a cause with no rate fail", fails, (first, finding.depends)
+            note(
+                score,
+                "Fresh cases inside a cause with no rate fail",
+                fails,
+                (first, finding.depends),
             )
     unchanged = first.run(scratch / "unchanged", known, seed)
-    score.add("Unchanged, it is green on a new seed", not unchanged.exit_status, (first, seed))
+    note(score, "Unchanged, it is green on a new seed", not unchanged.exit_status, (first, seed))
     mended = Faults(first.op).run(scratch / "mended", known)
     is_reported = not mended.exit_status and set(mended.run.fixed) == {f.id for f in found}
-    score.add("Mending it is reported", is_reported, first)
+    note(score, "Mending it is reported", is_reported, first)
     region = json.dumps([where_of(cause) for finding in found for cause in finding.causes])
     for where, inside in (("anywhere", ""), ("inside", region)):
         pairs = (
@@ -172,10 +175,15 @@ def measure(
         if pair := next(filter(adds_a_fault, pairs), None):
             for row, words in (("the same seed", [known]), ("a new seed", [known, seed])):
                 gated = pair.run(scratch / f"{where} {row}", "-x", *words)
-                score.add(f"A second fault {where} is red on {row}", gated.verdict == "fails", pair)
+                note(
+                    score, f"A second fault {where} is red on {row}", gated.verdict == "fails", pair
+                )
             both = faults_of(pair.run(scratch / where))
-            score.add(
-                f"With a second {where}, there are two findings", len(both) == 2, (pair, len(both))
+            note(
+                score,
+                f"With a second {where}, there are two findings",
+                len(both) == 2,
+                (pair, len(both)),
             )
 
 
@@ -185,23 +193,32 @@ def usable(op: str) -> list[str]:
     return [name for name in names if len(failures(Faults(op, name))) >= _LEAST_FAILURES]
 
 
-def main(arguments: Sequence[str] | None = None) -> Score:
+def score_of(name: str, names: Sequence[str], seed: int) -> Score:
+    op, score = PLANTED[name].op, Score()
+    others = [other for other in names if other != name and PLANTED[other].op == op]
+    with TemporaryDirectory() as scratch:
+        measure(Faults(op, name), others, Random(f"{seed} {name}"), score, Path(scratch))
+    print(f"measured {name}", file=sys.stderr, flush=True)
+    return score
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--firsts", type=int, default=56, help="each gives up to two pairs")
+    parser.add_argument("--firsts", type=int, default=62, help="each gives up to two pairs")
     parser.add_argument("--seed", type=int, default=0, help="of the choice of faults")
     parser.add_argument("--op", nargs="+", default=sorted({each.op for each in PLANTED.values()}))
+    parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args(arguments)
-    random, score = Random(args.seed), Score()
-    names = {op: usable(op) for op in args.op}
-    for name in random.sample([name for each in names.values() for name in each], args.firsts):
-        op = PLANTED[name].op
-        with TemporaryDirectory() as scratch:
-            others = [other for other in names[op] if other != name]
-            measure(Faults(op, name), others, random, score, Path(scratch))
+    names = [name for op in args.op for name in usable(op)]
+    firsts = Random(args.seed).sample(names, args.firsts)
+    rows: defaultdict[str, list[bool]] = defaultdict(list)
+    with ProcessPoolExecutor(args.jobs, get_context("fork")) as pool:
+        for score in pool.map(partial(score_of, names=names, seed=args.seed), firsts):
+            for row, is_right in score:
+                rows[row].append(is_right)
     print("| what | share | of |\n| --- | --- | --- |")
-    for row, results in sorted(score.rows.items()):
+    for row, results in sorted(rows.items()):
         print(f"| {row} | {sum(results) / len(results):.1%} | {len(results):,} |")
-    return score
 
 
 if __name__ == "__main__":
