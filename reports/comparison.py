@@ -74,10 +74,7 @@ class Comparison:
         """Lines that say what the later run declines though the earlier one computed it."""
         if not self.is_before_and_after:
             return []
-        lines = [
-            f"{op} {table}: {wording.listed(keys, 6)}" if keys else f"{op}: cases in many bins"
-            for op, table, keys in newly_declined(*self.reports)
-        ]
+        lines = list(newly_declined(*self.reports))
         if lacking := newly_lacking(*self.reports):
             lines.append(f"{wording.listed(lacking, 12)}, which it now declares that it lacks")
         return lines

@@ -1,7 +1,7 @@
 """Coverage tables laid out as grids, and the bins that a run did not fill."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -110,9 +110,21 @@ def by_dtype(results: Iterable[OperatorResult]) -> dict[str, Tally]:
     return dict(tallies)
 
 
-def declined_dtypes(results: Iterable[OperatorResult]) -> list[str]:
-    """Those of which the executor declined every case of these operators."""
-    return [dtype for dtype, tally in by_dtype(results).items() if tally.status == "unsupported"]
+def declined_dtypes(results: Collection[OperatorResult]) -> list[str]:
+    """Those of which the executor declined every case of these operators that has data."""
+    cells: defaultdict[str, Tally] = defaultdict(Tally)
+    uncompared: Counter[str] = Counter()
+    for result in results:
+        for table in (table for table in result.tables[:1] if table.axes[0] == "dtype"):
+            for key, tally in table.cells.items():
+                dtype = table.coordinates(key)[0]
+                cells[dtype] += tally
+                uncompared[dtype] += result.uncompared.get(key, 0)
+    return [
+        dtype
+        for dtype, tally in cells.items()
+        if tally.unsupported and tally.answered == tally.passed == uncompared[dtype]
+    ]
 
 
 def overview(operators: dict[str, OperatorResult]) -> list[list[str]]:

@@ -4,8 +4,10 @@ import math
 import re
 from collections.abc import Iterator
 
+from . import record
 from .coverage import VARIANTS, by_dtype
 from .model import CoverageTable, Report, Run, Tally
+from .wording import counted, listed
 
 # How rarely two runs of one runtime may differ so much by the luck of their draws.
 CHANCE = 1e-5
@@ -13,25 +15,38 @@ CHANCE = 1e-5
 _ENOUGH = 100
 
 
-def newly_declined(before: Report, after: Report) -> Iterator[tuple[str, str, list[str]]]:
-    """For each operator that has any: its name, a table's, and the keys of such bins in it.
-
-    Only the first table that shows them is given. It has no keys if the declines are spread so
-    thinly that only its sum shows them.
-    """
+def newly_declined(before: Report, after: Report) -> Iterator[str]:
+    """A line for each operator that has any, with the bins of the first table that shows them."""
     same_plan = _plan(before) == _plan(after)
     for op in (op for op in after.operators if op in before.operators):
+        exact = _declined_on_record(before.operators[op].record, after.operators[op].record)
+        if exact == 0:
+            continue
         old = {table.name: table for table in before.operators[op].tables}
-        found = []
+        named, is_spread = [], False
         for table in filter(_is_of_valid_cases, after.operators[op].tables):
             cells = old[table.name].cells if table.name in old else {}
             pairs = {key: (cells[key], now) for key, now in table.cells.items() if key in cells}
             keys = [key for key, pair in pairs.items() if _is_lost(*pair, same_plan)]
             then = sum((pair[0] for pair in pairs.values()), Tally())
             now = sum((pair[1] for pair in pairs.values()), Tally())
-            if keys or _is_lost(then, now, same_plan):
-                found.append((op, table.name, keys))
-        yield from ([each for each in found if each[2]] or found)[:1]
+            is_spread |= _is_lost(then, now, same_plan)
+            if keys:
+                named.append(f"{op} {table.name}: {listed(keys, 6)}")
+        if named:
+            yield named[0]
+        elif exact:
+            yield f"{op}: {counted(exact, 'planned case')}"
+        elif is_spread:
+            yield f"{op}: cases in many bins"
+
+
+def _declined_on_record(then: record.Record, now: record.Record) -> int | None:
+    """How many cases that were computed are declined. None unless both runs drew the same ones."""
+    if not then or then.keys() != now.keys():
+        return None
+    pairs = (pair for name in then for pair in zip(then[name], now[name], strict=False))
+    return sum(b == record.DECLINED and bool(record.how_it_worsened(a, b)) for a, b in pairs)
 
 
 def newly_lacking(before: Report, after: Report) -> list[str]:

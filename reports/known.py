@@ -1,26 +1,26 @@
 """Reading a known-failures file: rules that excuse failures, and a record of what worked."""
 
-import base64
 import re
 import tomllib
-import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
     NonNegativeInt,
+    PositiveInt,
     StringConstraints,
     TypeAdapter,
     ValidationError,
 )
 
-from ..reference.case import Case
+from ..reference.dtypes import DTYPES
 from ..reference.spelling import unknown
+from . import record
 from .causes import NUMBER, covers, expression, is_integer
 from .files import FileError, check_version, first_error, read_text
 from .model import FindingId
@@ -28,7 +28,11 @@ from .witness import Witness
 
 FORMAT_VERSION = 2
 MAX_BYTES = 4 << 20
-_MAX_RECORD_BYTES = 16 << 20
+# Between the modes that share a key of `computed`.
+MODE_SEPARATOR = " "
+_LARGEST_DIVISOR = 2**16
+Effort = Literal["quick", "default", "deep"]
+EFFORTS = get_args(Effort)
 Facts = Mapping[str, str]
 # Every fact that a rule may name, with its values, or None if it may have any.
 Vocabulary = Mapping[str, Collection[str] | None]
@@ -42,7 +46,7 @@ class Rule:
     causes: Sequence[dict[str, list[str]]]
     # The rest is there if `opconform known` wrote the rule.
     id: str = ""
-    witness: Sequence[Case] = ()  # the failing case, after any that must run before it
+    witness: Sequence[Witness] = ()  # the failing case, after any that must run before it
     holds: tuple[int, int] | None = None
 
     @property
@@ -55,6 +59,10 @@ class Rule:
         """Whether it excuses only while its witness fails. A race's may pass by luck."""
         return bool(self.witness) and self.causes[0].get("repeatable") != ["sometimes"]
 
+    @property
+    def witnessed_op(self) -> str | None:
+        return self.witness[-1].op if self.needs_witness else None
+
     def matches(self, facts: Facts) -> bool:
         return any(covers(cause, facts) for cause in self.causes)
 
@@ -66,34 +74,27 @@ class Rule:
         )
 
 
-def _unpacked(text: object) -> object:
-    if not isinstance(text, str):
-        return text
-    try:
-        lines = zlib.decompressobj().decompress(base64.b64decode(text), _MAX_RECORD_BYTES).decode()
-        return dict(line.split(" ") for line in lines.splitlines())
-    except (ValueError, zlib.error):
-        raise ValueError("damaged; write it again with opconform known --update") from None
-
-
-def packed(record: Mapping[str, str]) -> str:
-    lines = "".join(f"{digest} {symbols}\n" for digest, symbols in sorted(record.items()))
-    return base64.b64encode(zlib.compress(lines.encode(), 9)).decode()
+def _by_mode(computed: object) -> object:
+    if not isinstance(computed, dict):
+        return {"": computed}
+    return {mode: each for modes, each in computed.items() for mode in modes.split(MODE_SEPARATOR)}
 
 
 class Worked(BaseModel, extra="forbid", frozen=True):
     """What came of one operator's cases in the run that the file was made from."""
 
-    seed: int
-    effort: Literal["quick", "default", "deep"]
+    seed: NonNegativeInt
+    effort: Effort
     # The plan was drawn for these dtypes, up to this opset.
     dtypes: list[str]
-    max_opset: int
-    newest: int = 0  # the newest opset that was computed
+    max_opset: PositiveInt
+    newest: NonNegativeInt = 0  # the newest opset that was computed
     # For each mode, the dtypes that were computed. "" stands for an operator with no modes.
-    computed: dict[str, list[str]] = {}
-    # For each run of planned cases, by its digest: a symbol for how each case ended.
-    cases: Annotated[dict[str, str], BeforeValidator(_unpacked)] = {}
+    computed: Annotated[dict[str, list[str]], BeforeValidator(_by_mode)] = {}
+    cases: Annotated[dict[str, str], BeforeValidator(record.unpacked)] = {}
+
+    def was_computed(self, dtype: str) -> bool:
+        return any(dtype in dtypes for dtypes in self.computed.values())
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,12 @@ class _Document(BaseModel):
 
 
 def load_known(path: Path, vocabulary: Vocabulary) -> KnownFailures:
-    text = read_text(path, MAX_BYTES)
+    return parse_known(read_text(path, MAX_BYTES), vocabulary, path)
+
+
+def parse_known(
+    text: str, vocabulary: Vocabulary, path: Path = Path("the known failures")
+) -> KnownFailures:
     try:
         tables = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -145,20 +151,31 @@ def load_known(path: Path, vocabulary: Vocabulary) -> KnownFailures:
     rules: list[Rule] = []
     place = ""
     try:
-        if stray := [key for key in tables if key in vocabulary or key == "reason"]:
-            raise ValueError(f"{stray[0]!r} belongs under a line [[rule]]")
-        _check_words(tables, _Document.model_fields, "key")
-        if isinstance(tables.get("rule"), dict):
-            raise ValueError("write [[rule]], with two brackets, above each rule")
-        document = _Document.model_validate(tables)
-        _check_words(document.worked, vocabulary["op"] or (), "op")
+        document = _document(tables, vocabulary)
         for number, entry in enumerate(document.rule, 1):
             place = f"rule {number}: "
-            rules.append(_rule(number, entry, vocabulary))
+            rule = _rule(number, entry, vocabulary)
+            if twin := next((each for each in rules if rule.id and each.id == rule.id), None):
+                raise ValueError(f"rule {twin.number} has the id {rule.id!r} too")
+            rules.append(rule)
     except ValueError as error:
         cause = first_error(error) if isinstance(error, ValidationError) else str(error)
         raise FileError(path, place + cause) from None
     return KnownFailures(tuple(rules), document.worked)
+
+
+def _document(tables: dict[str, Any], vocabulary: Vocabulary) -> _Document:
+    if stray := [key for key in tables if key in vocabulary or key == "reason"]:
+        raise ValueError(f"{stray[0]!r} belongs under a line [[rule]]")
+    _check_words(tables, _Document.model_fields, "key")
+    if isinstance(tables.get("rule"), dict):
+        raise ValueError("write [[rule]], with two brackets, above each rule")
+    document = _Document.model_validate(tables)
+    _check_words(document.worked, vocabulary["op"] or (), "op")
+    for worked in document.worked.values():
+        for dtypes in (worked.dtypes, *worked.computed.values()):
+            _check_words(dtypes, DTYPES, "dtype")
+    return document
 
 
 def _rule(number: int, table: dict[str, Any], vocabulary: Vocabulary) -> Rule:
@@ -169,27 +186,38 @@ def _rule(number: int, table: dict[str, Any], vocabulary: Vocabulary) -> Rule:
         raise ValueError('it names no feature, so it would excuse every failure; add op = "…"')
     shared = {key: first[key] for key in ("op", "kind") if key in first}
     others = [shared | _cause(each, vocabulary, []) for each in entry.also]
+    if not all(others):
+        raise ValueError("a region under `also` names no feature, so it would excuse every failure")
+    if entry.witness and not entry.id:
+        raise ValueError('it has a witness, so it needs a name to be reported by; add id = "…"')
     _check_words([each.op for each in entry.witness], vocabulary["op"] or (), "op")
-    witness = [each.case() for each in entry.witness]
-    return Rule(number, entry.reason, [first, *others], entry.id, witness, entry.holds)
+    return Rule(number, entry.reason, [first, *others], entry.id, entry.witness, entry.holds)
 
 
 def _cause(table: dict[str, Any], vocabulary: Vocabulary, keys: list[str]) -> dict[str, list[str]]:
     features = [name for name in vocabulary if not name.startswith(NUMBER)]
-    numbers = [name.removeprefix(NUMBER) for name in vocabulary if name.startswith(NUMBER)]
     _check_words((key for key in table if not expression(key)), [*keys, *features], "key")
-    cause = _CAUSE.validate_python(table)
-    for key, values in cause.items():
+    cause = {}
+    for key, values in _CAUSE.validate_python(table).items():
         if parts := expression(key):
-            left, sign, right = parts
-            _check_words([left] if is_integer(right) else [left, right], numbers, "number")
-            if sign != "%":
-                _check_words(values, ("yes", "no"), key)
-            elif not all(map(str.isdecimal, values)):
-                raise ValueError(f"{key!r} takes remainders, such as [1, 3]")
+            _check_expression(parts, values, vocabulary)
         elif (allowed := vocabulary[key]) is not None:
             _check_words(values, allowed, key)
+        cause[" ".join(parts) if parts else key] = values
     return cause
+
+
+def _check_expression(parts: Sequence[str], values: list[str], vocabulary: Vocabulary) -> None:
+    (left, sign, right), key = parts, " ".join(parts)
+    numbers = [name.removeprefix(NUMBER) for name in vocabulary if name.startswith(NUMBER)]
+    _check_words([left] if is_integer(right) else [left, right], numbers, "number")
+    if sign != "%":
+        if not set(values) <= {"yes", "no"}:
+            raise ValueError(f"{key!r} is true or false")
+    elif not is_integer(right) or not 1 <= int(right) <= _LARGEST_DIVISOR:
+        raise ValueError(f"{key!r} must divide by a whole number from 1 to {_LARGEST_DIVISOR:,}")
+    elif not set(values) <= set(map(str, range(int(right)))):
+        raise ValueError(f"{key!r} takes remainders from 0 to {int(right) - 1}")
 
 
 def _check_words(words: Iterable[str], allowed: Collection[str], noun: str) -> None:

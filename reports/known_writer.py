@@ -1,156 +1,191 @@
-"""Writing a known-failures file from a report, or bringing one up to date."""
+"""Make a known-failures file from a report, or bring one up to date.
 
-from collections import defaultdict
-from collections.abc import Mapping
+A rule is kept as it stands or dropped, and never rewritten, so that all a user's edits last.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
-
-import tomlkit
-from tomlkit.items import Table
 
 from . import store
-from .bundle import read_bundle
-from .causes import Cause, expression
-from .known import FORMAT_VERSION, KnownFailures, packed
+from .bundle import MODEL, read_bundle
+from .causes import NUMBER
+from .known import EFFORTS, FORMAT_VERSION, Rule, Vocabulary, Worked, parse_known
+from .known_text import Block, joined, rule_text, split, worked_text
 from .listing import title_of
 from .model import Finding, OperatorResult, Report, Run
-from .witness import table_of
+from .witness import Witness, witness_of
 from .wording import one_line
 
+_VERSION = re.compile(r"""^([ \t]*["']?version["']?[ \t]*=[ \t]*)\w+""", re.MULTILINE)
+_UNEDITABLE = "to be updated, each rule needs a line [[rule]], and each record a line [worked.OP]"
 
-def known_text(report: Report, folder: Path, old: KnownFailures, old_text: str = "") -> str:
+
+@dataclass(frozen=True)
+class Written:
+    text: str
+    changes: Sequence[str]  # a line for each
+    left: Sequence[str]  # and for each record that the report could not replace
+
+
+def write_known(report: Report, folder: Path, vocabulary: Vocabulary, old: str = "") -> Written:
     """A file that excuses what fails in a report and as little else as it can, and what worked.
 
-    Of an old file, the comments, the reasons and the rules written by hand stay. So does all that
-    the report says nothing of.
+    All of an old file stays that the report says nothing of.
     """
-    document = tomlkit.parse(old_text or f"# Known failures of {one_line(report.run.title)}.\n")
-    document["version"] = FORMAT_VERSION
-    tables = dict(zip(old.rules, document.pop("rule", []), strict=True))
-    worked = dict(document.pop("worked", {}))
-    rules = {rule: table for rule, table in tables.items() if rule.id not in report.run.fixed}
-    added = []
-    for finding in sorted(
-        filter(lambda each: _needs_rule(each, report.run), report.findings), key=_place
-    ):
-        own = next((rule for rule in rules if rule.id == finding.id), None)
-        like = next((rule for rule in rules if rule.matches(finding.features)), None)
-        if own is None and like and not like.id:
+    newline = "\r\n" if "\r\n" in old else "\n"
+    text = old.replace("\r\n", "\n") or f"# Known failures of {one_line(report.run.title)}.\n"
+    editor = _Editor(text, vocabulary)
+    editor.drop_rules(report.run)
+    for finding in sorted(report.findings, key=lambda each: (each.op, each.id)):
+        if finding.is_regression:  # it needs no rule: the new record is what accepts it
             continue
-        new = _rule(finding, folder)
-        if own is None:
-            if like and like.witness and finding.severity == "known":
-                new["reason"] = like.reason
-            added.append(new)
-        else:
-            _refresh(rules[own], new)
-    if rules or added:
-        document["rule"] = tomlkit.aot()
-        for table in (*rules.values(), *added):
-            document["rule"].append(table)  # pyright: ignore
-    worked |= {
-        op: _worked(result, report.run) for op, result in report.operators.items() if result.record
-    }
-    if worked:
-        document["worked"] = dict(sorted(worked.items()))
-    return tomlkit.dumps(document)
+        is_failing = finding.severity != "internal" and report.run.is_failed_by(finding.severity)
+        if is_failing or finding.severity == "known":
+            editor.add_rule(finding, folder)
+    editor.record(report)
+    text = editor.text()
+    parse_known(text, vocabulary)  # a file that no run could read is never written
+    return Written(text.replace("\n", newline), editor.changes, editor.left)
 
 
-def _needs_rule(finding: Finding, run: Run) -> bool:
-    """A regression needs none: the new record of what worked is what accepts it."""
-    if finding.severity == "internal" or finding.is_regression:
-        return False
-    return finding.severity == "known" or run.is_failed_by(finding.severity)
+class _Editor:
+    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
+        known, self._vocabulary = parse_known(text, vocabulary), vocabulary
+        self._head, blocks = split(text)
+        rules = [block for block in blocks if not block.op]
+        self._records = {block.op: block for block in blocks if block.op}
+        if len(rules) != len(known.rules) or self._records.keys() != known.worked.keys():
+            raise ValueError(_UNEDITABLE)
+        self._rules: list[tuple[Rule | None, Block]] = list(zip(known.rules, rules, strict=True))
+        self._old_rules, self._worked = list(known.rules), known.worked
+        self.changes: list[str] = []
+        self.left: list[str] = []
+
+    def text(self) -> str:
+        head, count = _VERSION.subn(rf"\g<1>{FORMAT_VERSION}", self._head, count=1)
+        head = head if count else f"{head}\nversion = {FORMAT_VERSION}".lstrip()
+        records = [self._records[op] for op in sorted(self._records)]
+        return joined(head, [*(block for _, block in self._rules), *records])
+
+    def drop_rules(self, run: Run) -> None:
+        reasons = dict.fromkeys(run.lapsed, "its witness no longer shows it")
+        reasons |= dict.fromkeys(run.fixed, "fixed")
+        for at, (rule, block) in enumerate(self._rules):
+            if rule and rule.id in reasons:
+                self._rules[at] = None, Block("", below=block.below)
+                self._old_rules.remove(rule)
+                self.changes.append(f"dropped {rule.id}: {reasons[rule.id]}")
+
+    def add_rule(self, finding: Finding, folder: Path) -> None:
+        new = _rule_for(finding, folder)
+        if any(_stands_for(rule, finding, new) for rule in self._old_rules):
+            return
+        while any(rule and rule.id == new.id for rule, _ in self._rules):
+            new = replace(new, id=f"{new.id}+")
+        # An id starts with its operator. The old rules keep their order, which a user may have set.
+        later = (at for at, (rule, _) in enumerate(self._rules) if rule and rule.id > new.id)
+        block = Block(rule_text(new, self._vocabulary))
+        self._rules.insert(next(later, len(self._rules)), (new, block))
+        self.changes.append(f"added {new.id}: {new.reason}")
+
+    def record(self, report: Report) -> None:
+        run = report.run
+        for op in sorted({*self._worked, *report.operators}):
+            old, result = self._worked.get(op), report.operators.get(op)
+            new = _worked(result, run) if result and result.record else None
+            if old and (not new or _draws_less(new, old, run)):
+                if result:
+                    self.left.append(f"kept the record of {op}, as this run does not cover it")
+                new = _within_limits(op, old, run)
+            elif new:
+                regressions = (f for f in report.findings if f.op == op and f.is_regression)
+                self.changes += [f"accepted {each.id}: {title_of(each)}" for each in regressions]
+            if new and new != old:
+                block = self._records.get(op, Block("", op))
+                self._records[op] = replace(block, text=worked_text(op, new))
+                self.changes.append(f"recorded what worked of {op}")
 
 
-def _place(finding: Finding) -> tuple[str, str]:
-    return finding.op, finding.id
+def _stands_for(rule: Rule, finding: Finding, new: Rule) -> bool:
+    """Whether a finding needs no other rule than this one."""
+    if not rule.id:
+        return rule.matches(finding.features)
+    if rule.id == finding.id and finding.severity == "known":
+        return True
+    is_same = rule.matches(finding.features) or _regions(rule) == _regions(new)
+    return is_same and rule.id.rstrip("+") == finding.id.rstrip("+")
 
 
-def _rule(finding: Finding, folder: Path) -> Table:
-    # With no cause on record, only the case's own features are known to fail.
-    first, *others = (
-        finding.causes if finding.cause else [{k: [v] for k, v in finding.features.items()}]
-    )
-    head = {"op": [finding.op], "kind": [finding.kind]}
-    table = tomlkit.table()
-    table.update(id=finding.id, reason=finding.reason or one_line(title_of(finding), 100))
-    table.update(_conditions({**head, **first}))
-    if finding.holds:
-        table["holds"] = list(finding.holds)
-    if others:
-        table["also"] = also = tomlkit.array().multiline(True)
-        for cause in others:
-            also.append(_inline(_conditions({k: v for k, v in cause.items() if v != head.get(k)})))
-    if witness := _witness(store.bundle_folder(folder, finding.id)):
-        table["witness"] = witness
-    return table
+def _regions(rule: Rule) -> list[dict[str, set[str]]]:
+    return [{name: set(words) for name, words in cause.items()} for cause in rule.causes]
 
 
-def _refresh(old: Table, new: Table) -> None:
-    """Change only what differs, so that the user's comments stay and a diff is short."""
-    for key in old.keys() - new.keys() - {"witness"}:
-        del old[key]
-    for key, value in new.items():
-        if key != "reason" and old.get(key) != value:
-            old[key] = value
+def _rule_for(finding: Finding, folder: Path) -> Rule:
+    causes = finding.causes
+    if not finding.cause:  # then only the case's own features are known to fail
+        features = finding.features.items()
+        causes = [{n: [word] for n, word in features if n != "effect" and n[0] != NUMBER}]
+    causes = [{"op": [finding.op], "kind": [finding.kind]} | cause for cause in causes]
+    reason = finding.reason or one_line(title_of(finding), 100) or finding.kind
+    is_race = finding.features.get("repeatable") == "sometimes"  # its witness may pass by luck
+    witness = [] if is_race else _witness(store.bundle_folder(folder, finding.id))
+    return Rule(0, reason, causes, finding.id, witness, finding.holds)
 
 
-def _conditions(cause: Cause) -> dict[str, Any]:
-    def value(name: str, word: str) -> object:
-        if expression(name) and word.isdecimal():
-            return int(word)
-        return (
-            word == "yes" if word in ("yes", "no") and name not in ("empty", "repeatable") else word
-        )
-
-    spelt = {name: [value(name, word) for word in words] for name, words in cause.items()}
-    return {name: values[0] if len(values) == 1 else values for name, values in spelt.items()}
+def _witness(bundle: Path) -> list[Witness]:
+    """The bundle's cases, if they are there and all can be written down."""
+    cases = read_bundle(bundle).cases if (bundle / MODEL).exists() else []
+    written = [each for each in map(witness_of, cases) if each]
+    return written if len(written) == len(cases) else []
 
 
-def _witness(bundle: Path) -> Any:
-    """The bundle's cases, if they are there and small enough to write down."""
-    if not (bundle / "model.onnx").exists():
-        return None
-    cases = [table_of(case) for case in read_bundle(bundle).cases]
-    if None in cases:
-        return None
-    tables = tomlkit.aot()
-    for case in filter(None, cases):
-        table, inputs = tomlkit.table(), case.pop("inputs")
-        table.update({key: _inline(v) if isinstance(v, dict) else v for key, v in case.items()})
-        for name, tensor in inputs.items():
-            table.append(tomlkit.key(["inputs", name]), _inline(tensor))
-        tables.append(table)
-    return tables
-
-
-def _inline(values: Mapping[str, Any]) -> Any:
-    table = tomlkit.inline_table()
-    table.update(values)
-    return table
-
-
-def _worked(result: OperatorResult, run: Run) -> dict[str, Any]:
-    cells = result.tables[0]
-    computed: defaultdict[str, list[str]] = defaultdict(list)
-    for key, tally in cells.cells.items():
+def _worked(result: OperatorResult, run: Run) -> Worked:
+    cells = result.tables[0].cells
+    computed: dict[str, list[str]] = {}
+    for key, tally in cells.items():
         dtype, _, mode = key.partition("|")
-        if tally.answered > 2 * tally.unsupported:
-            computed[mode].append(dtype)
-    opsets = [
-        int(key.partition("|")[0])
-        for table in result.tables
-        if table.axes[0] == "opset"
-        for key, tally in table.cells.items()
-        if tally.passed > tally.unsupported
-    ]
-    return {
+        # Where many cases are declined, the plain ones that check a cell may be among them.
+        if tally.answered - result.uncompared.get(key, 0) > 2 * tally.unsupported:
+            computed.setdefault(mode, []).append(dtype)
+    fields = {
         "seed": run.seed,
         "effort": run.effort,
-        "dtypes": list(dict.fromkeys(key.partition("|")[0] for key in cells.cells)),
+        "dtypes": list(dict.fromkeys(key.partition("|")[0] for key in cells)),
         "max_opset": run.max_opset,
-        "newest": max(opsets, default=0),
-        "cases": packed(result.record),
-        "computed": dict(computed),
+        "newest": max(_computed_opsets(result), default=0),
+        "computed": computed,
     }
+    return Worked.model_validate(fields).model_copy(update={"cases": result.record})
+
+
+def _computed_opsets(result: OperatorResult) -> Iterator[int]:
+    for table in (table for table in result.tables if table.axes[0] == "opset"):
+        for key, tally in table.cells.items():
+            if tally.passed > tally.unsupported:
+                yield int(table.coordinates(key)[0])
+
+
+def _draws_less(new: Worked, old: Worked, run: Run) -> bool:
+    """Whether the user's own options, and not the executor's limits, left recorded cases out."""
+    return (
+        run.picks_tests
+        or EFFORTS.index(new.effort) < EFFORTS.index(old.effort)
+        or not set(old.dtypes) <= {*new.dtypes, *run.lacking}
+        or (new.max_opset < old.max_opset and not _lacks_opsets(run))
+    )
+
+
+def _within_limits(op: str, old: Worked, run: Run) -> Worked:
+    """A record without what the executor now declares that it lacks."""
+    if op in run.lacking:
+        return old.model_copy(update={"computed": {}, "newest": 0, "cases": {}})
+    kept = {m: [n for n in dtypes if n not in run.lacking] for m, dtypes in old.computed.items()}
+    computed = {mode: dtypes for mode, dtypes in kept.items() if dtypes}
+    newest = min(old.newest, run.max_opset) if _lacks_opsets(run) else old.newest
+    return old.model_copy(update={"computed": computed, "newest": newest})
+
+
+def _lacks_opsets(run: Run) -> bool:
+    return f"opsets after {run.max_opset}" in run.lacking

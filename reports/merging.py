@@ -82,7 +82,8 @@ def _joined(runs: Sequence[Run]) -> Run:
         "started": min(run.started for run in runs),
         "seconds": sum(run.seconds for run in runs),
         "notes": list(dict.fromkeys(note for run in runs for note in run.notes)),
-        "fixed": list(dict.fromkeys(name for run in runs for name in run.fixed)),
+        "fixed": sorted({name for run in runs for name in run.fixed}),
+        "lapsed": sorted({name for run in runs for name in run.lapsed}),
         "unused_rules": [
             rule for rule in runs[0].unused_rules if all(rule in run.unused_rules for run in runs)
         ],

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
@@ -137,7 +138,9 @@ class OperatorResult(BaseModel):
     refused: Count = 0
     # Valid cases that passed with no element in any output, which shows as little.
     empty: Count = 0
-    # For each run of planned cases, by its digest: a symbol for how each case ended.
+    # For each bin of the first table, the cases that were answered with no element to compare.
+    uncompared: Map[str, Count] = {}
+    # How each planned case ended, as record.py describes.
     record: Map[Annotated[str, StringConstraints(pattern=r"^\w+$")], _Symbols] = {}
 
     @property
@@ -150,6 +153,7 @@ class OperatorResult(BaseModel):
         self.total += other.total
         self.refused += other.refused
         self.empty += other.empty
+        self.uncompared = dict(Counter(self.uncompared) + Counter(other.uncompared))
         self.record |= other.record
         tables = {table.name: table for table in self.tables}
         for table in other.tables:
@@ -325,8 +329,12 @@ class Run(BaseModel):
     # I and N of --shard I/N, counted from 1.
     shard: tuple[PositiveInt, PositiveInt] | None = None
     filtered: bool = False
+    # Whether pytest's own options, such as -k, left out tests.
+    picks_tests: bool = False
     # The operators, dtypes and opsets that the executor declares it lacks, which were not drawn.
     lacking: Items[Text] = []
+    # Those of them that the known failures record as computed.
+    withdrawn: Items[Text] = []
     complete: bool = True
     # Why the run could not start or go on.
     stopped: Text = ""
@@ -337,6 +345,8 @@ class Run(BaseModel):
     unused_rules: Items[str] = []
     # The ids of the known faults whose witnesses passed.
     fixed: Items[FindingId] = []
+    # And of those whose witnesses were declined, or failed in another way.
+    lapsed: Items[FindingId] = []
 
     @property
     def title(self) -> str:
@@ -400,7 +410,7 @@ class Report(BaseModel):
     @property
     def verdict(self) -> Conclusion:
         seen = {finding.severity for finding in self.findings} | set(self.total.counts)
-        if "failed" in seen or (self.run.pedantic and "advisory" in seen):
+        if "failed" in seen or self.run.withdrawn or (self.run.pedantic and "advisory" in seen):
             return "fails"
         if "internal" in seen:
             return "internal error"

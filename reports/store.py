@@ -55,13 +55,13 @@ def write_report(report: Report, folder: Path) -> None:
         "index.html": pages.report_page(report, folder, _archives(report, folder)),
         "summary.md": pages.report_summary(report, folder),
     }
-    withdraw_report(folder)
+    _withdraw_report(folder)
     for name, text in texts.items():
         write_atomically(folder / name, text.encode())
 
 
-def withdraw_report(folder: Path) -> None:
-    """If a run dies or a write fails, an earlier run's verdict must not pass for this one's."""
+def _withdraw_report(folder: Path) -> None:
+    """If a write fails, an earlier run's verdict must not pass for this one's."""
     for name, mark in MARKS.items():
         check_ours(folder / name, mark)
         with naming(folder / name, "be replaced"):

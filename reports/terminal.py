@@ -190,8 +190,9 @@ def _list_lines(entries: Sequence[listing.Entry], run: Run, every_id: bool) -> l
 def note_lines(report: Report, report_dir: Path | None) -> list[str]:
     lines = [f"note: {note}" for note in report.run.notes]
     lines += [f"fixed, as its witness now passes: {name}" for name in report.run.fixed]
-    if report.run.fixed:
-        lines.append("opconform known --update FILE drops what is fixed.")
+    lines += [f"not fixed, but its witness no longer shows it: {n}" for n in report.run.lapsed]
+    if report.run.fixed or report.run.lapsed:
+        lines.append("Such a rule excuses nothing, and opconform known --update FILE drops it.")
     lines += [f"known failure that matched nothing: {rule}" for rule in report.run.unused_rules]
     is_own_python = ":" in report.run.executor and not report.run.executor.startswith("cmd:")
     if is_own_python and any((f.kind, f.severity) == ("error", "failed") for f in report.findings):

@@ -2,49 +2,61 @@
 
 import json
 from math import prod
-from typing import Any
+from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, model_validator
 
 from ..reference.case import Case
-from ..reference.dtypes import DTYPES, differences, dtype_name
+from ..reference.dtypes import DTYPES, dtype_name, family
 from ..reference.spelling import unknown
 
 # A tensor is written out up to this many values. A longer one must repeat within that many.
 _MOST_VALUES = 256
+_ALWAYS_WHOLE = 16
 _MOST_ELEMENTS = 2**26
+_JSON_TYPES = {"integer": (int,), "bool": (bool,), "string": (str,), "float": (int, float)}
 
 
-class _Tensor(BaseModel, extra="forbid"):
+class Tensor(BaseModel, extra="forbid"):
     dtype: str
     shape: list[NonNegativeInt] = Field(max_length=64)
     # A JSON list, repeated to fill the shape. TOML's own has no room for the largest uint64.
     values: str
 
-    def array(self) -> np.ndarray:
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
         if self.dtype not in DTYPES:
             raise ValueError(unknown("dtype", self.dtype, DTYPES))
-        if prod(self.shape) > _MOST_ELEMENTS:
+        if prod(length or 1 for length in self.shape) > _MOST_ELEMENTS:
             raise ValueError(f"a witness may have {_MOST_ELEMENTS:,} elements in a tensor")
-        dtype = DTYPES[self.dtype]
         try:
-            flat = np.array(json.loads(self.values), _part(dtype)).ravel().view(dtype)
+            count, size = self._period().size, prod(self.shape)
         except (TypeError, ValueError, OverflowError, RecursionError):
             raise ValueError(f"{self.values[:60]!r} is not a list of {self.dtype}") from None
-        if prod(self.shape) and not flat.size:
-            raise ValueError(f"a tensor of shape {self.shape} needs values")
-        return np.resize(flat, self.shape)
+        if not min(size, 1) <= count <= size:
+            raise ValueError(f"{count} values do not fill the shape {self.shape}")
+        return self
+
+    def array(self) -> np.ndarray:
+        return np.resize(self._period(), self.shape)
+
+    def _period(self) -> np.ndarray:
+        dtype, words = DTYPES[self.dtype], json.loads(self.values)
+        if not isinstance(words, list):
+            raise TypeError
+        part = _part(dtype)
+        return np.concatenate([np.empty(0, part), *(_read(w, part) for w in words)]).view(dtype)
 
 
 class Witness(BaseModel, extra="forbid"):
     op: str
-    opset: int
+    opset: int = Field(ge=1, le=1024)
     attributes: dict[str, int | str | list[int]] = {}
     constants: list[str] = []
     blank: bool = False
     outputs: int = Field(default=1, ge=1, le=1024)
-    inputs: dict[str, _Tensor] = Field(min_length=1)
+    inputs: dict[str, Tensor] = Field(min_length=1)
 
     def case(self) -> Case:
         inputs = {name: tensor.array() for name, tensor in self.inputs.items()}
@@ -54,43 +66,61 @@ class Witness(BaseModel, extra="forbid"):
         )
 
 
-def table_of(case: Case) -> dict[str, Any] | None:
-    """What `Witness` reads. None for a case that is too large to write down, or a graph."""
+def witness_of(case: Case) -> Witness | None:
+    """None for a case that cannot be written down: a graph, or a large one with no pattern."""
     if not case.is_single:
-        return None
-    inputs = {name: _tensor(array) for name, array in case.inputs.items()}
-    if None in inputs.values():
         return None
     fields = {
         "op": case.op,
         "opset": case.opset,
-        "attributes": case.attributes,
+        "attributes": dict(sorted(case.attributes.items())),
         "constants": sorted(case.constant_inputs),
         "blank": case.blank,
         "outputs": len(case.outputs),
-        "inputs": inputs,
+        "inputs": {name: _fields(array) for name, array in case.inputs.items()},
     }
-    return Witness.model_validate(fields).model_dump(exclude_defaults=True)
-
-
-def _tensor(array: np.ndarray) -> _Tensor | None:
-    flat = array.ravel()
-    period = flat.size if flat.size <= 16 else _period(flat)
-    if period is None or flat.size > _MOST_ELEMENTS:
+    try:
+        return Witness.model_validate(fields)
+    except ValidationError:
         return None
-    values = np.ascontiguousarray(flat[:period]).view(_part(array.dtype)).tolist()
-    text = json.dumps(values, ensure_ascii=False)
-    return _Tensor(dtype=dtype_name(array.dtype), shape=list(array.shape), values=text)
+
+
+def _fields(array: np.ndarray) -> dict[str, object] | None:
+    flat, name = np.ascontiguousarray(array).ravel(), dtype_name(array.dtype)
+    period = flat.size if flat.size <= _ALWAYS_WHOLE else _period(flat)
+    if period is None or name not in DTYPES:
+        return None
+    parts = flat[:period].astype(DTYPES[name]).view(_part(DTYPES[name]))
+    words = [_word(parts[at : at + 1]) for at in range(parts.size)]
+    return {"dtype": name, "shape": array.shape, "values": json.dumps(words)}
 
 
 def _period(flat: np.ndarray) -> int | None:
+    items = flat if flat.dtype.hasobject else flat.view(np.uint8).reshape(flat.size, -1)
     for period in range(1, min(flat.size, _MOST_VALUES) + 1):
-        for part in (flat[: 2 * _MOST_VALUES], flat):  # the start rules out most, and cheaply
-            if differences(part[period:], part[: part.size - period]).size:
-                break
-        else:
+        # The start rules out most periods, and cheaply.
+        if all(np.array_equal(x[period:], x[:-period]) for x in (items[: 2 * _MOST_VALUES], items)):
             return period
     return None
+
+
+def _word(one: np.ndarray) -> object:
+    """An element in its shortest spelling, or as its bits where that would lose some of a NaN's."""
+    if family(dtype_name(one.dtype)) != "float":
+        return one.item()
+    number = float(str(one[0]))
+    is_exact = _read(number, one.dtype).tobytes() == one.tobytes()
+    return number if is_exact else hex(one.view(f"u{one.itemsize}").item())
+
+
+def _read(word: object, dtype: np.dtype) -> np.ndarray:
+    kind = family(dtype_name(dtype))
+    if kind == "float" and isinstance(word, str) and word.startswith("0x"):
+        return np.array([int(word, 16)], f"u{dtype.itemsize}").view(dtype)
+    if type(word) not in _JSON_TYPES[kind]:
+        raise TypeError
+    with np.errstate(over="ignore"):
+        return np.array([word], dtype)
 
 
 def _part(dtype: np.dtype) -> np.dtype:

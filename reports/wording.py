@@ -121,6 +121,8 @@ def verdict_detail(report: Report) -> str:
         parts[-1] += f", {total.unsupported:,} unsupported"
     if declined := _declined(report):
         parts.append(f"declines {declined} altogether")
+    if run.withdrawn:
+        parts.append(f"a regression: it no longer computes {listed(run.withdrawn, 12)}")
     if run.lacking:
         parts.append(f"not drawn, as it declares that it lacks them: {listed(run.lacking, 12)}")
     if run.pedantic and "advisory" in severities:
@@ -170,7 +172,8 @@ def replay_command(finding: Finding, run: Run, report_dir: Path) -> str:
         folder = folder.relative_to(Path.cwd())
     # A spec, an option or a Python can name a program, so `replay` takes none from a bundle.
     needs_naming = ":" in run.executor or run.options or run.python
-    command = shlex.join(["opconform", "replay", str(folder)])
+    pedantic = ["--pedantic"] if run.pedantic and finding.severity == "advisory" else []
+    command = shlex.join(["opconform", "replay", str(folder), *pedantic])
     return f"{command} {executor_options(run)}" if needs_naming else command
 
 

@@ -1,8 +1,9 @@
 """Run the witness of each known fault. A rule excuses failures only while its witness fails."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ...reference.case import Case
 from ...reference.contract import problem
 from ...reports.known import KnownFailures, Rule
 from ..run.link import Answer, Link
@@ -21,29 +22,38 @@ class Witnessed:
     @property
     def is_fixed(self) -> bool:
         """A witness that is declined, or fails in another way, shows no such thing."""
-        return bool(self.answer.outcomes) and all(
-            outcome.verdict.outcome == "passed" for outcome in self.answer.outcomes
-        )
+        outcomes = {each.verdict.outcome for each in self.answer.outcomes}
+        return outcomes - {"unsupported"} == {"passed"}
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether it gave a wrong answer and is now declined, which mends nothing."""
+        kinds = self.rule.causes[0].get("kind", [])
+        return self.answer.is_declined and any(kind.startswith("wrong") for kind in kinds)
 
 
 def run_witnesses(link: Link, known: KnownFailures, op: str) -> Iterator[Witnessed]:
     for rule in known.rules:
-        if rule.needs_witness and rule.witness[-1].op == op:
-            *before, case = rule.witness
-            cause = rule.causes[0]
-            flaw = cause.get("invalid", ["from a file"])[0] if problem(case) else ""
-            if before:
+        if rule.witnessed_op == op:
+            *before, case = (each.case() for each in rule.witness)
+            flaw = rule.causes[0].get("invalid", ["from a file"])[0] if problem(case) else ""
+            trial = Trial(case, flaw=flaw)
+            witnessed = None if before else _run(link, rule, trial, before)
+            if not witnessed or not witnessed.finding:
+                # It was found in a fresh executor. What other cases left behind may hide it.
                 link.restart(then=before)
-            answer = link.ask(Trial(case, flaw=flaw))
-            yield Witnessed(rule, answer, _finding(link, rule, answer))
+                witnessed = _run(link, rule, trial, before)
+            yield witnessed
 
 
-def _finding(link: Link, rule: Rule, answer: Answer) -> OpenFinding | None:
+def _run(link: Link, rule: Rule, trial: Trial, before: Sequence[Case]) -> Witnessed:
+    answer = link.ask(trial)
+    signs = {name: words for name, words in rule.causes[0].items() if name in ("kind", "message")}
     for outcome in answer.outcomes:
-        signs = ((name, rule.causes[0].get(name)) for name in ("kind", "message"))
-        if outcome.is_bad and all(not v or outcome.facts.get(name) in v for name, v in signs):
+        if outcome.is_bad and all(outcome.facts.get(name) in signs[name] for name in signs):
             found = Reproduction(link, outcome, lambda _: True, 0)
-            found.predecessors, found.runs = list(rule.witness[:-1]), 1
-            found.repeatable = "after other cases" if found.predecessors else "yes"
-            return write_up(found, as_the_rule_says(rule, outcome), rule, link.source(outcome))
-    return None
+            found.predecessors, found.runs = list(before), 1
+            found.repeatable = "after other cases" if before else "yes"
+            finding = write_up(found, as_the_rule_says(rule, outcome), rule, link.source(outcome))
+            return Witnessed(rule, answer, finding)
+    return Witnessed(rule, answer, None)

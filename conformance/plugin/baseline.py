@@ -1,19 +1,84 @@
-"""The plan of the run that a known-failures file was made from."""
+"""A run beside the one that its known-failures file was made from."""
 
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from ...executors.protocol import Limits
+from ...reports import record
 from ...reports.known import Worked
 from ..generate.plan import EFFORTS, Plan
+from ..run.record import digest, stretches
+from ..run.trial import Trial
+from .settings import Settings
+
+
+class Ledger:
+    """How the cases of one test end, and how the same cases ended in the recorded run."""
+
+    def __init__(self, worked: Worked | None) -> None:
+        self._before = worked.cases if worked else {}
+        self._lengths: dict[str, int] = {}
+        self._symbols: dict[str, list[str]] = {}
+
+    def placed(self, trials: Iterable[Trial]) -> Iterator[Trial]:
+        """Give each its place before any is left out, so that no filter or hang moves the rest."""
+        for stretch in stretches(trials):
+            name = digest(trial.sent for trial in stretch)
+            self._lengths[name] = len(stretch)
+            yield from (replace(trial, place=(name, at)) for at, trial in enumerate(stretch))
+
+    def then(self, trial: Trial) -> str:
+        name, at = trial.place or ("", 0)
+        return self._before.get(name, "")[at : at + 1] or record.UNJUDGED
+
+    def enter(self, trial: Trial, symbol: str) -> None:
+        """Of a trial that runs several times, the first failure stands."""
+        if trial.place:
+            name, at = trial.place
+            symbols = self._symbols.setdefault(name, [record.UNJUDGED] * self._lengths[name])
+            if not record.is_failure(symbols[at]):
+                symbols[at] = symbol
+
+    @property
+    def record(self) -> dict[str, str]:
+        return {name: "".join(symbols) for name, symbols in self._symbols.items()}
+
+    @property
+    def recognised(self) -> list[bool]:
+        """For each stretch so far, whether the recorded run had it."""
+        return [name in self._before for name in self._lengths]
 
 
 def is_drawn_again(worked: Worked, plan: Plan, seed: int) -> bool:
     """Whether a run draws the recorded cases by itself."""
-    then = worked.seed, EFFORTS[worked.effort], tuple(worked.dtypes), worked.max_opset
-    return then == (seed, plan.effort, plan.dtypes, plan.max_opset)
+    then = worked.seed, EFFORTS[worked.effort], set(worked.dtypes), worked.max_opset
+    return then == (seed, plan.effort, set(plan.dtypes), plan.max_opset)
+
+
+def is_quicker(worked: Worked, plan: Plan) -> bool:
+    efforts = list(EFFORTS.values())
+    return efforts.index(plan.effort) < efforts.index(EFFORTS[worked.effort])
 
 
 def recorded_plan(worked: Worked, plan: Plan, seed: int) -> Plan | None:
     """The plan to draw as well. A quicker run than the recorded one is left quick."""
-    efforts, effort = list(EFFORTS.values()), EFFORTS[worked.effort]
-    if efforts.index(plan.effort) < efforts.index(effort) or is_drawn_again(worked, plan, seed):
+    if is_quicker(worked, plan) or is_drawn_again(worked, plan, seed):
         return None
-    then = Plan(plan.subject, effort, tuple(worked.dtypes), worked.max_opset)
-    return then if then.dtypes else None
+    then = Plan(plan.subject, EFFORTS[worked.effort], tuple(worked.dtypes), worked.max_opset)
+    return then if set(then.dtypes) & set(plan.dtypes) else None
+
+
+def withdrawn(worked: Mapping[str, Worked], settings: Settings, limits: Limits) -> list[str]:
+    """What was computed, and the executor's limits now leave out of a run that asks for it."""
+    names = []
+    for op, plan in settings.plans(Limits()).items():
+        if op not in worked:
+            continue
+        dtypes = [name for name in plan.dtypes if worked[op].was_computed(name)]
+        if dtypes and limits.ops is not None and op not in limits.ops:
+            names.append(op)
+        if limits.dtypes is not None:
+            names += [name for name in dtypes if name not in limits.dtypes]
+        if limits.max_opset and limits.max_opset < min(worked[op].newest, plan.max_opset):
+            names.append(f"opsets after {limits.max_opset}")
+    return list(dict.fromkeys(names))

@@ -22,7 +22,19 @@ class Results:
     # Each with the files of its bundle, the first time that it is told.
     findings: Sequence[tuple[Finding, Mapping[str, bytes]]]
     rules: Sequence[int]  # the known-failure rules that matched
-    notes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+
+
+@dataclass(frozen=True)
+class Recognised:
+    """For each stretch of a test that draws the recorded cases, whether the record has it."""
+
+    op: str
+    stretches: Sequence[bool]
 
 
 @dataclass(frozen=True)
@@ -39,11 +51,12 @@ class Gone:
 
 
 @dataclass(frozen=True)
-class Fixed:
-    """A known fault's witness passed."""
+class Lapsed:
+    """A known fault's witness no longer shows it."""
 
     rule: int
     id: str
+    is_fixed: bool  # whether it passed
 
 
 @dataclass(frozen=True)
@@ -67,5 +80,7 @@ class Crashed:
     traceback: str
 
 
-Message = Started | Results | Progress | Gone | Fixed | CutShort | Stopped | Crashed
+Message = (
+    Started | Results | Note | Recognised | Progress | Gone | Lapsed | CutShort | Stopped | Crashed
+)
 Tell = Callable[[Message], None]

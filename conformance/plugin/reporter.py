@@ -1,12 +1,12 @@
 """The side of a run that reports: it gathers messages, from any number of testers."""
 
-from collections.abc import Iterator
+from collections import defaultdict
 from contextlib import suppress
 from time import monotonic
 
 import pytest
 
-from ...executors.protocol import Description, Limits
+from ...executors.protocol import Description
 from ...reports import store
 from ...reports.bundle import Bundle, read_bundle
 from ...reports.known import KnownFailures
@@ -17,9 +17,28 @@ from ..generate.plan import Plan
 from ..run.counts import planned
 from ..run.stored import bundle_trials
 from .advice import notes_on
-from .baseline import is_drawn_again
-from .messages import Crashed, CutShort, Fixed, Gone, Message, Progress, Results, Started, Stopped
+from .baseline import is_quicker, withdrawn
+from .messages import (
+    Crashed,
+    CutShort,
+    Gone,
+    Lapsed,
+    Message,
+    Note,
+    Progress,
+    Recognised,
+    Results,
+    Started,
+    Stopped,
+)
 from .settings import Settings
+
+_UNFINISHED = "the run is still going on, or was killed before it could write its report"
+_OUTDATED = (
+    "most cases of an operator are not those on record, as when another version of opconform drew "
+    "them. The rules, witnesses and computed dtypes still hold; known --update records anew"
+)
+_QUICKER = "the known failures were recorded at a greater effort, so their cases were not rerun"
 
 
 class Reporter:
@@ -32,6 +51,7 @@ class Reporter:
         self._plans: dict[str, Plan] = {}
         self._notes: dict[str, None] = {}
         self._matched: set[int] = set()
+        self._recognised: defaultdict[str, list[bool]] = defaultdict(list)
         self._gone: set[str] = set()
         self._own: set[str] = set()  # earlier failures of this very executor
         self._stopped = self._traceback = self._unwritten = ""
@@ -52,8 +72,10 @@ class Reporter:
         return found
 
     def begin(self) -> None:
-        with suppress(ValueError):  # met again when the report is written
-            store.withdraw_report(self._settings.report)
+        """If the run is killed, this report stays, and not an earlier run's verdict."""
+        run = self._report.run.model_copy(update={"complete": False, "notes": [_UNFINISHED]})
+        with suppress(ValueError, OSError):  # met again when the report is written
+            store.write_report(Report(run=run), self._settings.report)
 
     def take(self, message: Message) -> None:
         match message:
@@ -63,9 +85,14 @@ class Reporter:
                 self._absorb(message)
             case Gone(name):
                 self._gone.add(name)
-            case Fixed(rule, name):
+            case Lapsed(rule, name, is_fixed):
                 self._matched.add(rule)
-                self._report.run.fixed = sorted({*self._report.run.fixed, name})
+                names = self._report.run.fixed if is_fixed else self._report.run.lapsed
+                names[:] = sorted({*names, name})
+            case Note(text):
+                self._notes[text] = None
+            case Recognised(op, stretches):
+                self._recognised[op] += stretches
             case CutShort(reason):
                 self._notes[reason], self._is_cut_short = None, True
             case Progress(is_out_of_time=True):
@@ -88,11 +115,10 @@ class Reporter:
                 self._plan(op)
         operators = report.operators
         report.operators = {op: operators[op] for op in settings.ops if op in operators}
-        run.notes = [*self._notes, *notes_on(report)]
+        run.notes = [*self._notes, *notes_on(report), *self._notes_on_the_record()]
         is_whole = run.complete and not self.picks_tests and not settings.option.time_budget
         if is_whole:
             run.unused_rules = self._unused_rules()
-            run.notes += self._outdated_records()
         try:
             if is_whole and not run.filtered:
                 for name in self._gone & self._own - {finding.id for finding in report.findings}:
@@ -135,27 +161,11 @@ class Reporter:
             self._plans = self._settings.plans(executor.limits)
             if absent := listed(self._settings.beyond_onnx(), 12):
                 self._notes[f"ONNX has no {absent} within --dtype and --max-opset"] = None
-            if withdrawn := list(self._withdrawn(executor.limits)):
-                names = ", ".join(dict.fromkeys(withdrawn))
-                self.take(
-                    CutShort(f"a regression: it computed {names}, and now declares it lacks that")
-                )
+            self._report.run.withdrawn = withdrawn(
+                self._known.worked, self._settings, executor.limits
+            )
         elif (executor.version, executor.device) != (self._executor.version, self._executor.device):
             self._notes[f"another worker ran {executor.version} on {executor.device}"] = None
-
-    def _withdrawn(self, limits: Limits) -> Iterator[str]:
-        """What the known failures record as computed, and the executor's limits now leave out."""
-        for op, worked in self._known.worked.items():
-            computed = {name for names in worked.computed.values() for name in names}
-            dtypes = [name for name in self._settings.dtypes if name in computed]
-            if op not in self._settings.ops or not dtypes:
-                continue
-            if limits.ops is not None and op not in limits.ops:
-                yield op
-            if limits.dtypes is not None:
-                yield from (name for name in dtypes if name not in limits.dtypes)
-            if limits.max_opset and limits.max_opset < min(worked.newest, self._settings.max_opset):
-                yield f"opset {worked.newest}"
 
     def _plan(self, op: str) -> None:
         if op not in self._report.operators and self._executor:
@@ -172,23 +182,14 @@ class Reporter:
                 except (ValueError, OSError) as error:
                     self._unwritten = str(error)
         self._matched.update(results.rules)
-        self._notes |= dict.fromkeys(results.notes)
 
-    def _outdated_records(self) -> list[str]:
-        """Another version of opconform may draw other cases than those that a record is of."""
-        run, outdated = self._report.run, []
-        for op, result in self._report.operators.items():
-            worked, plan = self._known.worked.get(op), self._plans[op]
-            if not worked or run.shard or not is_drawn_again(worked, plan, run.seed):
-                continue
-            if 2 * len(worked.cases.keys() & result.record.keys()) < len(worked.cases):
-                outdated.append(op)
-        if not outdated:
-            return []
-        return [
-            f"most of the recorded cases of {', '.join(outdated)} are no longer drawn. The rules, "
-            "witnesses and computed dtypes still hold; opconform known --update records anew"
-        ]
+    def _notes_on_the_record(self) -> list[str]:
+        worked, notes = self._known.worked, []
+        if any(2 * sum(each) < len(each) for each in self._recognised.values()):
+            notes.append(_OUTDATED)
+        if any(is_quicker(worked[op], plan) for op, plan in self._plans.items() if op in worked):
+            notes.append(_QUICKER)
+        return notes
 
     def _unused_rules(self) -> list[str]:
         """A rule that this run's filters kept from matching is not stale."""

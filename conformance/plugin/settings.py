@@ -82,6 +82,7 @@ class Settings:
             selection=hashlib.sha256(selection.encode()).hexdigest()[:16],
             shard=option.shard,
             filtered=bool(option.op or option.dtype or option.max_opset or self.picks_tests),
+            picks_tests=self.picks_tests,
             lacking=self._lacking(executor.limits),
             started=self._started,
             versions=_versions(executor),

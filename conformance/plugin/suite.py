@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import zip_longest
-from math import inf
+from dataclasses import dataclass
 from time import monotonic
 
 import pytest
 
+from ...reports import record
 from ...reports.bundle import bundle_files
 from ...reports.known import KnownFailures
 from ...reports.model import Finding, Run
@@ -17,22 +16,19 @@ from ..diagnose.findings import OpenFinding, own_error
 from ..diagnose.group import Findings, Interrupted
 from ..diagnose.regressions import Regressions
 from ..diagnose.reproduce import Reproduction
-from ..diagnose.wording import is_certain
 from ..generate.plan import Plan
-from ..run import record
 from ..run.counts import Counts, Ending
 from ..run.link import Answer, Link
 from ..run.outcome import Outcome
+from ..run.record import symbol
 from ..run.trial import Trial
-from .messages import CutShort, Results, Tell
+from .admission import Admission
+from .baseline import Ledger
+from .messages import Results, Tell
 from .settings import Settings
 
 # A long test tells its results this often, so that the terminal can show progress.
 _SECONDS_BETWEEN_RESULTS = 5
-# A stretch of cases is held in memory until its digest is known.
-_CASES_A_STRETCH, _ELEMENTS_A_STRETCH = 64, 2**20
-# An operator is given up after so many hangs: each costs a full timeout, or a moment if foreseen.
-_MOST_HANGS, _MOST_FORESEEN_HANGS = 8, 1000
 
 
 @dataclass(frozen=True)
@@ -51,10 +47,11 @@ class Shared:
 class Suite:
     """For one test, of one operator."""
 
-    def __init__(self, shared: Shared, plan: Plan, deadline: float = inf) -> None:
+    def __init__(self, shared: Shared, plan: Plan, deadline: float, *, keeps_record: bool) -> None:
         self.shared, self.plan, self._deadline = shared, plan, deadline
-        # An endless run would make an endless record.
-        self.keeps_record = deadline == inf
+        self._keeps_record = keeps_record
+        self.ledger = Ledger(shared.known.worked.get(plan.subject.name))
+        self.admitted = Admission(plan, shared.findings, self.ledger, shared.tell)
         self._failing: dict[str, Finding] = {}
         self._was_answered, self._declined = False, "no case to run"
         self._start_counting()
@@ -70,37 +67,19 @@ class Suite:
     def check(self, answers: Iterable[Answer]) -> None:
         """Fail the test if an answer is one that ONNX does not allow, after seeing them all."""
         __tracebackhide__ = True
-        stretch: list[tuple[Answer, list[OpenFinding | None]]] = []
-        size = 0
         for answer in answers:
-            stretch.append((answer, self._explain(answer)))
-            size += answer.trial.sent.size
-            if len(stretch) == _CASES_A_STRETCH or size > _ELEMENTS_A_STRETCH:
-                self._close(stretch)
-                stretch, size = [], 0
-        self._close(stretch)
+            self.record(answer)
         self.conclude()
-
-    def admitted(self, trial: Trial) -> Trial | None:
-        """A trial that is within the run's limits, unless it is known to hang."""
-        plan, findings = self.plan, self.shared.findings
-        if trial.is_editable and trial.case.dtype not in plan.dtypes:
-            return None
-        if trial.sent.opset > plan.max_opset:
-            return None
-        hang = findings.predicted_hang(trial)
-        if hang and is_certain(hang.finding.holds):
-            self._notes.add(f"cases inside the cause of {hang.finding.id} were not run: all hang")
-            return None
-        foreseen = findings.foreseen_hangs[trial.op]
-        if findings.hangs[trial.op] >= _MOST_HANGS or foreseen >= _MOST_FORESEEN_HANGS:
-            self.shared.tell(CutShort(f"{trial.op} was given up, as too many cases hang"))
-            return None
-        return replace(trial, may_hang=True) if hang else trial
 
     def record(self, answer: Answer, known_to_be: OpenFinding | None = None) -> list[Ending]:
         """Count an answer, and find what explains it if it is a bad one."""
-        return self._count(answer, self._explain(answer, known_to_be))
+        explained = self._explain(answer, known_to_be)
+        self.ledger.enter(answer.trial, symbol(answer))
+        if answer.outcomes:
+            at, then = answer.outcomes.index(answer.worst), self.ledger.then(answer.trial)
+            regression = self.shared.regressions.confirmed(answer, explained[at], then)
+            explained[at] = regression or explained[at]
+        return self._count(answer, explained)
 
     def record_begun(self, answer: Answer, begun: Reproduction) -> None:
         """Count a failure whose investigation has begun, and finish that."""
@@ -131,18 +110,16 @@ class Suite:
             each.evidence = None
         rules = [each.rule.number for each in self._explained if each.rule]
         op, result = self.plan.subject.name, self._counts.result()
-        result.record = self._record
-        self.shared.tell(Results(op, result, findings, rules, sorted(self._notes)))
+        result.record = self.ledger.record if self._keeps_record else {}
+        self.shared.tell(Results(op, result, findings, rules))
         self._start_counting()
 
     def _start_counting(self) -> None:
         self._counts, self._told = Counts(self.plan), monotonic()
         self._explained: Counter[OpenFinding] = Counter()
-        self._notes: set[str] = set()
-        self._record: dict[str, str] = {}
 
     def _admitted(self, trials: Iterable[Trial]) -> Iterator[Trial]:
-        for trial in trials:
+        for trial in self.ledger.placed(trials):
             if admitted := self.admitted(trial):
                 yield admitted
             if not self.has_time:
@@ -167,25 +144,6 @@ class Suite:
                 self._explained[each] += 0
             explained.append(each)
         return explained
-
-    def _close(self, stretch: Sequence[tuple[Answer, list[OpenFinding | None]]]) -> None:
-        """Count some cases in a row, once it is known what became of the same ones before."""
-        if not stretch:
-            return
-        name = record.digest(answer.trial.sent for answer, _ in stretch)
-        if self.keeps_record:
-            self._record[name] = "".join(record.symbol(answer) for answer, _ in stretch)
-        worked = self.shared.known.worked.get(self.plan.subject.name)
-        before = worked.cases.get(name, "") if worked else ""
-        for (answer, explained), then in zip_longest(stretch, before[: len(stretch)]):
-            if then and answer.outcomes:
-                at = answer.outcomes.index(answer.worst)
-                excuse = explained[at]
-                if excuse is None or excuse.rule:
-                    explained[at] = (
-                        self.shared.regressions.confirmed(answer, excuse, then) or excuse
-                    )
-            self._count(answer, explained)
 
     def _count(self, answer: Answer, explained: Sequence[OpenFinding | None]) -> list[Ending]:
         if answer.oracle_error:

@@ -21,8 +21,8 @@ from ..diagnose.group import Findings, Interrupted
 from ..diagnose.regressions import Regressions
 from ..generate.plan import Job, Plan
 from ..run.link import Link
-from .baseline import recorded_plan
-from .messages import Crashed, Progress, Started, Stopped, Tell
+from .baseline import is_drawn_again, recorded_plan
+from .messages import Crashed, Progress, Recognised, Started, Stopped, Tell
 from .search import Search
 from .settings import Settings
 from .suite import Shared, Suite
@@ -81,7 +81,7 @@ class Tester:
         link = Link(runner, settings.option.case_timeout)
         run, known = settings.run(runner.description), self._inherited.known
         findings = Findings(link, self._plans, known, settings.deadline)
-        return Shared(settings, run, link, known, findings, Regressions(link), self._tell)
+        return Shared(settings, run, link, known, findings, Regressions(link, findings), self._tell)
 
     @pytest.fixture
     def suite(self, request: pytest.FixtureRequest) -> Iterator[Suite]:
@@ -96,10 +96,15 @@ class Tester:
             share = min(1, part.cost * workers / max(self._cost_left, part.cost))
             deadline = monotonic() + (deadline - monotonic()) * share
             self._cost_left -= part.cost * workers
-        suite = self._suite = Suite(self._shared, self._plans[part.op], deadline)
-        suite.keeps_record &= not part.is_repeat
+        plan, worked = self._plans[part.op], self._inherited.known.worked.get(part.op)
+        # An endless run would make an endless record, and earlier failures are no part of a plan.
+        keeps_record = deadline == inf and part.stage > 0 and not part.is_repeat
+        suite = self._suite = Suite(self._shared, plan, deadline, keeps_record=keeps_record)
         yield suite
         suite.tell_results()
+        is_recorded = keeps_record and worked and is_drawn_again(worked, plan, self._settings.seed)
+        if is_recorded or part.is_repeat:
+            self._tell(Recognised(part.op, suite.ledger.recognised))
         self._tell(Progress(part.cost, not suite.has_time))
 
     @pytest.fixture
@@ -196,12 +201,10 @@ class Tester:
         then = worked and recorded_plan(worked, plan, self._settings.seed)
         if not worked or not then or part.stage >= STAGES.index("medium"):
             return []
-        marker, seed = metafunc.definition.get_closest_marker("draws"), worked.seed
+        marker = metafunc.definition.get_closest_marker("draws")
         assert marker
-        jobs = (
-            replace(j, seed=f"{seed} {metafunc.function.__name__}")
-            for j in marker.kwargs["jobs"](then)
-        )
+        seed = f"{worked.seed} {metafunc.function.__name__}"
+        jobs = (replace(job, seed=seed) for job in marker.kwargs["jobs"](then))
         mark = pytest.mark.part(part)
         return [pytest.param(job, id=f"{job.id}-recorded", marks=mark) for job in jobs]
 

@@ -23,22 +23,26 @@ class Counts:
         self._bins: Counter[tuple[int, tuple[Any, ...], Ending]] = Counter()
         self._variants: defaultdict[str, Counter[Ending]] = defaultdict(Counter)
         self._refused = self._empty = 0
+        self._uncompared: Counter[tuple[Any, ...]] = Counter()
 
     def count(self, answer: Answer, endings: Sequence[Ending]) -> None:
         """`endings` has one for each variant. The case counts as its worst."""
         trial, reply = answer.trial, answer.outcomes[0].reply
         worst = min(endings, key=lambda ending: STATUSES.index(ending.status))
         self.total[worst] += 1
+        has_elements = any(x.size for each in answer.outcomes for x in each.reply.outputs)
         if worst.status == "unsupported":
             self.unsupported[reply.message] += 1
         elif worst.status == "passed" and not reply.outputs:
             self._refused += 1
-        elif worst.status == "passed" and not any(output.size for output in reply.outputs):
+        elif worst.status == "passed" and not has_elements:
             self._empty += 1
         bins = trial.bins
         for at, table in enumerate(self._tables):
             if table.axes[-1] in bins and (key := tuple(map(bins.get, table.axes))) in table.bins:
                 self._bins[at, key, worst] += 1
+                if not at and not has_elements and worst.status != "unsupported":
+                    self._uncompared[key] += 1
         for outcome, ending in zip(answer.outcomes, endings, strict=True):
             if outcome.reply.variant and not trial.problem:
                 self._variants[outcome.reply.variant][ending] += 1
@@ -60,6 +64,7 @@ class Counts:
             unsupported=dict(self.unsupported),
             refused=self._refused,
             empty=self._empty,
+            uncompared={self._tables[0].bin_name(k): n for k, n in self._uncompared.items()},
         )
 
 

@@ -34,6 +34,10 @@ class Answer:
     def worst(self) -> Outcome:
         return max(self.outcomes, key=lambda each: (each.verdict.outcome == "failed", each.is_bad))
 
+    @property
+    def is_declined(self) -> bool:
+        return {each.verdict.outcome for each in self.outcomes} == {"unsupported"}
+
 
 class Link:
     def __init__(self, runner: Runner, timeout: float) -> None:

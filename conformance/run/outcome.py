@@ -16,7 +16,7 @@ _RULES = {
     "crash": "No model and no input may crash a runtime.",
     "hang": "No model and no input may hang a runtime.",
     "input-changed": "An operator leaves its inputs as they were.",
-    "malformed": "A model gives one tensor for each of its outputs.",
+    "malformed": "A model gives one tensor for each of its outputs, which no later run changes.",
     "error": "The case is valid ONNX. A runtime runs it, or declares that it does not support it.",
 }
 _UNSUPPORTED = Verdict("unsupported")

@@ -1,23 +1,30 @@
-"""A record of how each planned case ended, small enough to keep in a known-failures file.
-
-Cases are told by their place in a run of cases, and a run by a digest of what it holds. So a record
-is never held against other cases, whatever a later version of opconform draws.
-"""
+"""Cases and answers in the terms of a record, which reports/record.py describes."""
 
 import zlib
-from collections.abc import Iterable
-from math import log2
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from ...reference.case import Case
+from ...reference.dtypes import dtype_name
+from ...reports import record
 from .link import Answer
+from .trial import Trial
 
-PASSED, DECLINED, ADVISORY = ".", "-", "~"
-_REFUSED, _UNJUDGED, _NO_OUTPUT = "_", "?", "!"
-# For ever more wrong elements, and within each step for a checksum of their values.
-_STEPS, _CHECKSUMS = 32, 16
-_WRONG = "".join(chr(0x100 + number) for number in range(_STEPS * _CHECKSUMS))
+# A stretch is held in memory, since its digest must be known before its first case runs.
+_CASES_A_STRETCH, _ELEMENTS_A_STRETCH = 64, 2**20
+
+
+def stretches(trials: Iterable[Trial]) -> Iterator[list[Trial]]:
+    stretch, size = [], 0
+    for trial in trials:
+        stretch.append(trial)
+        size += trial.case.size
+        if len(stretch) == _CASES_A_STRETCH or size > _ELEMENTS_A_STRETCH:
+            yield stretch
+            stretch, size = [], 0
+    if stretch:
+        yield stretch
 
 
 def digest(cases: Iterable[Case]) -> str:
@@ -25,49 +32,31 @@ def digest(cases: Iterable[Case]) -> str:
     for case in cases:
         nodes = [(node.op, node.inputs, node.outputs, node.attributes) for node in case.nodes]
         checksum = zlib.crc32(repr((nodes, case.opset, list(case.constants))).encode(), checksum)
-        for tensor in case.tensors.values():
-            checksum = zlib.crc32(_content(tensor), zlib.crc32(b"%r" % (tensor.shape,), checksum))
-        checksum = zlib.crc32(case.dtype.encode() if case.is_single else b"", checksum)
+        for tensor in (x for each in (*case.feed_sets, case.constants) for x in each.values()):
+            checksum = zlib.crc32(f"{dtype_name(tensor.dtype)} {tensor.shape}".encode(), checksum)
+            checksum = zlib.crc32(_content(tensor), checksum)
     return f"{checksum:08x}"
 
 
 def symbol(answer: Answer) -> str:
     if not answer.outcomes:
-        return _UNJUDGED
+        return record.UNJUDGED
+    if answer.is_declined:
+        return record.DECLINED
     worst = answer.worst
-    if worst.verdict.outcome == "failed":
-        if worst.verdict.wrong is None:
-            return _NO_OUTPUT
-        count = int(np.count_nonzero(worst.verdict.wrong))
-        step = count - 1 if count <= 16 else 12 + int(log2(count - 1))
-        values = _content(worst.reply.outputs[worst.at][worst.verdict.wrong])
-        return _WRONG[min(step, _STEPS - 1) * _CHECKSUMS + zlib.crc32(values) % _CHECKSUMS]
-    if worst.verdict.outcome == "advisory":
-        return ADVISORY
-    if worst.verdict.outcome == "unsupported":
-        return DECLINED
-    return PASSED if worst.reply.outputs else _REFUSED
-
-
-def how_it_worsened(then: str, now: str) -> str | None:
-    """Say what a case used to do, if that was better."""
-    if now == DECLINED:
-        return "was computed" if then == PASSED or then in _WRONG else None
-    if now == ADVISORY:
-        return "passed" if then in (PASSED, _REFUSED) else None
-    if now not in _WRONG and now != _NO_OUTPUT:
-        return None
-    if then in (PASSED, _REFUSED, ADVISORY):
-        return "passed"
-    if then not in _WRONG or then == now:
-        return None
-    before, after = (_WRONG.find(each) // _CHECKSUMS for each in (then, now))
-    if now == _NO_OUTPUT or after > before:
-        return "had fewer wrong elements"
-    return "gave another answer, with as many wrong elements," if after == before else None
+    verdict = worst.verdict
+    if verdict.outcome == "advisory":
+        return record.ACCEPTED if answer.trial.problem else record.ADVISORY
+    if verdict.outcome != "failed":
+        has_output = any(each.reply.outputs for each in answer.outcomes)
+        return record.PASSED if has_output else record.REFUSED
+    if verdict.wrong is not None:
+        values = worst.reply.outputs[worst.at][verdict.wrong]
+        return record.wrong(values.size, bytes(_content(values)))
+    return {"crash": record.CRASH, "hang": record.HANG}.get(verdict.kind, record.OTHER_FAILURE)
 
 
 def _content(tensor: np.ndarray) -> bytes | memoryview:
     if tensor.dtype.hasobject:
-        return repr(tensor.tolist()).encode()
+        return "\0".join(map(str, tensor.flat)).encode(errors="surrogatepass")
     return np.ascontiguousarray(tensor).reshape(-1).view(np.uint8).data

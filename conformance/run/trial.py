@@ -25,6 +25,8 @@ class Trial:
     pins: Pins = field(default_factory=dict)
     repeats: int = 1
     may_hang: bool = False  # as a finding predicts, so that it is not waited for long
+    # In a record: the digest of its stretch of cases, and its position there.
+    place: tuple[str, int] | None = None
     # For a case from a file: where it is, the outputs stored there, and how it is invalid.
     source: str = ""
     stored: tuple[np.ndarray, ...] = ()

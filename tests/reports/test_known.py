@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opconform.reports.files import FileError
-from opconform.reports.known import MAX_BYTES, KnownFailures, load_known
-from opconform.reports.known_writer import known_text
+from opconform.reports.known import MAX_BYTES, load_known
+from opconform.reports.known_writer import write_known
 from opconform.reports.model import KINDS
 
 VOCABULARY = {
@@ -102,7 +102,7 @@ def test_any_edit_loads_or_is_named(load, start, length, junk):
 def test_rules_from_a_report_are_narrow_and_load(build, load, summary, depth):
     cause = {"dtype": ["int8", "int16"], "depth": [depth]}
     finding = build.finding(cause=cause, summary=summary)
-    known = load(known_text(build.report(finding, name=summary), Path(), KnownFailures()))
+    known = load(write_known(build.report(finding, name=summary), Path(), VOCABULARY).text)
     features = {"op": "ScatterND", "kind": "wrong-values", "dtype": "int8", "depth": depth}
     assert match(known, features)
     assert not match(known, features | {"dtype": "float32"})
@@ -116,7 +116,7 @@ def test_only_what_fails_or_was_known_gets_a_rule(build, load, pedantic, count):
         for severity in ("failed", "known", "advisory", "internal")
     ]
     rules = load(
-        known_text(build.report(*findings, pedantic=pedantic), Path(), KnownFailures())
+        write_known(build.report(*findings, pedantic=pedantic), Path(), VOCABULARY).text
     ).rules
     assert {rule.reason for rule in rules} == set(["failed", "known", "advisory"][:count])
 

@@ -6,18 +6,20 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from opconform.conformance.operators import SUBJECTS
+from opconform.conformance.run.facts import vocabulary
 from opconform.reports import files, pages, store, terminal
 from opconform.reports.bundle import bundle_files, read_bundle
 from opconform.reports.comparison import Comparison
 from opconform.reports.files import FileError
-from opconform.reports.known import KnownFailures
-from opconform.reports.known_writer import known_text
+from opconform.reports.known_writer import write_known
 from opconform.reports.model import BundleRecord, Report, Run
 
 
@@ -243,8 +245,9 @@ def test_any_change_to_a_report_renders_or_is_refused(build, tmp_path_factory, d
         pages.report_summary(report, path),
         pages.comparison_page(comparison, path, [path, path]),
         comparison.text(),
-        known_text(report, Path(), KnownFailures()),
     ]
+    with suppress(ValueError):  # which the command prints
+        texts.append(write_known(report, path.parent, vocabulary(SUBJECTS.values())).text)
     assert all(text.encode() for text in texts)
 
 

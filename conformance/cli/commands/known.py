@@ -25,28 +25,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from ....reports import files, store
-    from ....reports.known import MAX_BYTES, KnownFailures, load_known
-    from ....reports.known_writer import known_text
+    from ....reports.known import MAX_BYTES, parse_known
+    from ....reports.known_writer import write_known
     from ...operators import SUBJECTS
     from ...run.facts import vocabulary
 
-    report, folder = store.read_report(args.report), store.report_folder(args.report)
-    old, old_text = KnownFailures(), ""
+    report, words = store.read_report(args.report), vocabulary(SUBJECTS.values())
+    run, old = report.run, ""
     if args.update:
-        if report.run.shard or not report.run.is_finished:
-            raise ValueError(
-                "the report is of a shard or an unfinished run, and would lose records"
-            )
-        old = load_known(args.update, vocabulary(SUBJECTS.values()))
-        old_text = files.read_text(args.update, MAX_BYTES)
+        if run.shard:
+            raise ValueError("the report is of one shard; join them all with opconform merge")
+        if not run.is_finished:
+            raise ValueError("the report is of a run that did not finish, so it would lose records")
+        old = files.read_text(args.update, MAX_BYTES)
+        parse_known(old, words, args.update)  # so that a mistake is named with its file
     elif args.output and args.output.exists():
         raise files.FileError(args.output, "exists, and may hold your own rules; use --update")
-    elif report.run.filtered or report.run.shard or not report.run.complete:
+    elif run.filtered or run.shard or not run.is_finished:
         print("note: the report is of a part of the suite; the rest may fail too", file=sys.stderr)
-    text = known_text(report, folder, old, old_text)
-    if path := args.update or args.output:
-        files.write_atomically(path, text.encode())
-        print(f"Wrote {path}. Run the suite with --known {path}")
+    written = write_known(report, store.report_folder(args.report), words, old)
+    path = args.update or args.output
+    if not path:
+        print(written.text, end="")
+    elif written.text == old:
+        print(*written.left, f"{path} is up to date.", sep="\n")
     else:
-        print(text, end="")
+        # Through a link, so that the file which it leads to is the one that changes.
+        files.write_atomically(path.resolve(), written.text.encode())
+        print(*written.changes, *written.left, sep="\n")
+        print(f"Wrote {path}. Run the suite with --known {path}")
     return 0
