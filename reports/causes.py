@@ -23,7 +23,7 @@ _COMPARISONS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
-_EXPRESSION = re.compile(r"\s*([\w()]+)\s*(%|[<>]=?|[=!]=)\s*(-?\d{1,30}|[\w()]+)\s*")
+_EXPRESSION = re.compile(r"\s*([\w()]+)\s*(%|[<>]=?|[=!]=)\s*(-?\d{1,400}|[\w()]+)\s*")
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
 _FIGURE = re.compile(r"0x[0-9a-fA-F]+|-?\d+")
 _DEEPEST_BRACKETS, _LONGEST_GIST = 4, 300
