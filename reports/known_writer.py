@@ -94,7 +94,7 @@ class _Editor:
         run = report.run
         for op in sorted({*self._worked, *report.operators}):
             old, result = self._worked.get(op), report.operators.get(op)
-            new = _worked(result, run) if result and result.record else None
+            new = _worked(result, report) if result and result.record else None
             if old and (not new or _draws_less(new, old, run)):
                 if result:
                     self.left.append(f"kept the record of {op}, as this run does not cover it")
@@ -141,13 +141,17 @@ def _witness(bundle: Path) -> list[Witness]:
     return written if len(written) == len(cases) else []
 
 
-def _worked(result: OperatorResult, run: Run) -> Worked:
-    cells = result.tables[0].cells
+def _worked(result: OperatorResult, report: Report) -> Worked:
+    run, cells = report.run, result.tables[0].cells
+    newly_declined = {finding.id for finding in report.findings if finding.kind == "declined"}
     computed: dict[str, list[str]] = {}
     for key, tally in cells.items():
         dtype, _, mode = key.partition("|")
+        uncompared = result.uncompared.get(key, 0)
+        # A case that is newly declined counts as failed.
+        declined = tally.unsupported + (uncompared if newly_declined & {*tally.findings} else 0)
         # Where many cases are declined, the plain ones that check a cell may be among them.
-        if tally.answered - result.uncompared.get(key, 0) > 2 * tally.unsupported:
+        if tally.answered - uncompared > 2 * declined:
             computed.setdefault(mode, []).append(dtype)
     fields = {
         "seed": run.seed,

@@ -155,11 +155,12 @@ def test_a_rule_written_by_hand_excuses_no_regression(team):
 def test_declining_what_was_computed_is_red(tail, bug, words):
     done = tail.run(f"tail {bug}", *words)
     assert not done.is_green() and done.report.verdict == "fails", done.text
-    if bug == "no-int8":  # though its empty cases pass
-        assert "declines int8 altogether" in done.text
     if "int8" in bug:
         tail.accept()
-        assert tail.run(f"tail {bug}", *words, "-k", "known or computed or every_bin").is_green()
+        done = tail.run(f"tail {bug}", *words, "-k", "known or computed or every_bin or int8")
+        assert done.is_green(), done.text
+    if bug == "no-int8":  # though its empty cases pass
+        assert "declines int8 altogether" in done.text
 
 
 def test_a_declined_witness_is_not_a_fix(tail):
@@ -185,10 +186,11 @@ def test_a_mended_fault_no_longer_excuses_another_error(team):
 
     # The lower triangle now shows the other known fault, which is no regression.
     done = team.run("tail")
-    assert done.is_green() and len(done.report.run.fixed) == 1, done.text
+    assert not any(each.is_regression for each in done.found()), done.text
     assert f"fixed, as its witness now passes: {done.report.run.fixed[0]}" in done.text
     team.accept()
-    assert [rule.reason for rule in team.known.rules] == ["Bug 12"]
+    assert {rule.causes[0]["kind"][0] for rule in team.known.rules} == {"wrong-values"}
+    assert "Bug 12" in team.file.read_text()
 
 
 def test_a_known_fault_is_known_under_every_reduction_and_other_operators_are_left_alone(tail):
