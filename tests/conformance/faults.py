@@ -127,3 +127,29 @@ def logs(case, output):
     content = case.replace(constants=frozenset(case.inputs)).model().SerializeToString()
     with Path(os.environ["CASE_LOG"]).open("a") as log:
         log.write(hashlib.sha256(content).hexdigest() + "\n")
+
+
+@executor
+def drops_a_tail(case, output):
+    if output.shape[-1] % 4 == 3:
+        output[..., -1] = 0
+
+
+@executor
+def drops_a_tail_and_negates(case, output):
+    if output.shape[-1] % 4 == 3:
+        output[..., -1] = 0
+    return -output if case.dtype == "int8" else None
+
+
+@executor
+def narrows(case, output):
+    return output.astype(np.int32).astype(np.int64) if case.dtype == "int64" else None
+
+
+@executor
+def aborts_beside_an_error(case, output):
+    if has_negative(case):
+        if case.attribute("reduction") == "none":
+            raise IndexError("negative index")
+        os.abort()
