@@ -68,7 +68,8 @@ class OpenFinding:
         facts = {**facts, "repeatable": finding.features["repeatable"]}
         if not self.covers(facts):
             wider = {name: v for name, v in finding.cause.items() if covers({name: v}, facts)}
-            own = {name: [facts[name]] for name in ("kind", "invalid") if name in facts}
+            names = ("kind", "invalid", *({"dtype"} & finding.cause.keys() - wider.keys()))
+            own = {name: [facts[name]] for name in names if name in facts}
             finding.other_causes.append(wider | own)
             self.put_into_words()
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from ...reference.precision import LOSSES
 from ...reports.causes import Cause, covers, where_of
 from ..generate import edits
 from ..generate.choices import Seeded
@@ -156,6 +157,10 @@ class Inquiry:
     def _learn(self) -> tuple[list[Facts], Cause]:
         """The failures that are this fault's, and what they all have in common."""
         own, passes = self._failures, self._passes
+        if losses := [effect for effect in self._witness.effects if effect in LOSSES]:
+            # Such an answer is exact evidence of its cause, wherever it lies.
+            own = [each for each in own if covers({"effect": losses}, each)]
+            return own, common_to(self._plan, own, passes)
         for part in () if self._is_one_fault else self._parts():
             inside = [each for each in own if covers(part, each)]
             outside = [each for each in own if not covers(part, each)]
