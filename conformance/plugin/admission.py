@@ -30,8 +30,8 @@ class Admission:
         # A case that was answered in the recorded run gets its full time, whatever a rule says.
         was_answered = self._ledger.then(trial) not in (record.HANG, record.UNJUDGED)
         hang = None if was_answered else findings.predicted_hang(trial)
-        # Only a finding's first cause was tested on fresh cases.
-        is_tested = hang and covers(where_of(hang.finding.cause), trial.facts)
+        # Only a finding's first cause was tested, and only on valid cases.
+        is_tested = hang and not trial.invalid and covers(where_of(hang.finding.cause), trial.facts)
         if hang and is_tested and is_certain(hang.finding.holds):
             self._ledger.enter(trial, record.HANG)
             self._say(Note(f"cases inside the cause of {hang.finding.id} were not run: all hang"))

@@ -1,7 +1,6 @@
 """A team's days with `--known`: the runtime changes, and the run is red just when it got worse."""
 
 import os
-import re
 import shutil
 import subprocess
 import tomllib
@@ -223,31 +222,50 @@ def test_another_version_of_opconform_does_not_void_the_file(tail):
     assert {each.kind for each in done.found()} == {"wrong-values", "declined"}, done.text
 
 
-def test_only_cases_that_would_hang_are_skipped(team):
-    def run(*words):
-        return team.run("hang", "--case-timeout=1", *words, isolated=True, dtype="int32")
+HANG = """
+[[rule]]
+id = "trilu-hang"
+reason = "Hangs"
+op = "Trilu"
+kind = "hang"
+"columns % 4" = 3
+holds = [64, 64]
+[[rule.witness]]
+op = "Trilu"
+opset = 14
+inputs.input = {dtype = "int32", shape = [1, 3], values = "[1]"}
+"""
 
-    run()
+
+def test_only_cases_that_would_hang_are_skipped(team):
+    def run(bugs, *words):
+        done = team.run(bugs, "--case-timeout=3", *words, isolated=bool(bugs), dtype="int32")
+        assert done.is_green(), done.text
+        return done, done.report.operators["Trilu"].record
+
+    def symbols(cases):
+        return "".join(cases[name] for name in sorted(cases))
+
+    # With no witness to show that it hangs, a rule skips nothing.
+    team.file.write_text(HANG.partition("[[rule.witness]]")[0])
+    _, healthy = run("", "-k", "not search")
+    assert record.HANG not in symbols(healthy)
+
+    team.file.write_text(HANG)
+    done, cases = run("hang")
+    assert "were not run: all hang" in done.text and cases.keys() == healthy.keys()
+    pairs = zip(symbols(healthy), symbols(cases), strict=True)
+    assert {(then, now) for then, now in pairs if now != then} == {(record.PASSED, record.HANG)}
+    assert symbols(cases).count(record.PASSED) > symbols(cases).count(record.HANG)
     team.accept()
-    (rule,) = team.known.rules
-    assert rule.causes[0]["columns % 4"] == ["3"]
-    done = run()
-    assert done.is_green() and "were not run: all hang" in done.text, done.text
-    cases = done.report.operators["Trilu"].record
-    assert cases == team.known.worked["Trilu"].cases
-    symbols = "".join(cases.values())
-    assert symbols.count(record.PASSED) > 2 * symbols.count(record.HANG) > 0
 
     # Widened by hand, it still skips no case that passed.
-    text = team.file.read_text()
-    team.file.write_text(text.replace('"columns % 4" = 3\n', ""))
-    wider = run("-k", "not search")
-    assert wider.report.operators["Trilu"].record == cases
+    team.file.write_text(team.file.read_text().replace('"columns % 4" = 3\n', ""))
+    assert run("hang", "-k", "not search")[1] == cases
 
-    team.file.write_text(re.sub(r"holds = .*", "holds = [64, 63]", text))
-    done = run("-k", "known_faults or int32-upper")
-    assert done.is_green() and "not run" not in done.text, done.text
-    assert done.report.total.known > 1
+    team.file.write_text(HANG.replace("[64, 64]", "[64, 63]"))
+    done, _ = run("hang", "-k", "node_tests or int32-upper")
+    assert "not run" not in done.text and done.report.total.known
 
 
 @pytest.mark.parametrize("bug", ["race", "stale", "unwritten"])

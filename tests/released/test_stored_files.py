@@ -81,13 +81,25 @@ def test_repro(tmp_path, name, message):
     assert done.returncode == 1 and message in done.stdout, done.stdout + done.stderr
 
 
-def test_known_failures_excuse_what_they_did(opconform):
-    done = opconform("run", *ACME, *QUICK, "--dtype", "int8,int32", "--known", "known.toml")
+def test_known_failures_excuse_what_they_did(opconform, tmp_path):
+    gate = ("run", *ACME, *QUICK, "--dtype", "int8,int32", "--known", "known.toml")
+    done = opconform(*gate)
     excused = {finding.kind for finding in done.report.findings if finding.severity == "known"}
     assert excused == {"wrong-values", "crash"}, done.text
     # The rule for int8 says two rows or more, and the fault also shows with one.
     failed = [finding for finding in done.report.findings if finding.severity == "failed"]
     assert {(each.features["dtype"], each.features["rows"]) for each in failed} <= {("int8", "1")}
+    # The upgrade step of CHANGELOG.md.
+    assert opconform("known", "--update", "known.toml").returncode == 0
+    rules = (RELEASED / "known.toml").read_text().split("\n\n")[1:]
+    assert all(rule in (tmp_path / "known.toml").read_text() for rule in rules)
+    done = opconform(*gate)
+    assert done.returncode == 0, done.text
+
+
+def test_known_makes_a_file_of_a_released_report(opconform):
+    done = opconform("known", "report")
+    assert done.returncode == 0 and done.stdout.count("[[rule.witness]]") == 4, done.text
 
 
 def test_a_later_run_in_the_folder_keeps_the_bundles(opconform, tmp_path):

@@ -43,6 +43,10 @@ def main(args: argparse.Namespace) -> int:
         raise files.FileError(args.output, "exists, and may hold your own rules; use --update")
     elif run.filtered or run.shard or not run.is_finished:
         print("note: the report is of a part of the suite; the rest may fail too", file=sys.stderr)
+    if not any(result.record for result in report.operators.values()):
+        print(
+            "note: the report has no record of what worked, as after --time-budget", file=sys.stderr
+        )
     written = write_known(report, store.report_folder(args.report), words, old)
     path = args.update or args.output
     if not path:
