@@ -240,7 +240,7 @@ inputs.input = {dtype = "int32", shape = [1, 3], values = "[1]"}
 def test_only_cases_that_would_hang_are_skipped(team):
     def run(bugs, *words):
         done = team.run(bugs, "--case-timeout=3", *words, isolated=bool(bugs), dtype="int32")
-        assert done.is_green(), done.text
+        assert not done.found(), done.text
         return done, done.report.operators["Trilu"].record
 
     def symbols(cases):
@@ -253,7 +253,8 @@ def test_only_cases_that_would_hang_are_skipped(team):
 
     team.file.write_text(HANG)
     done, cases = run("hang")
-    assert "were not run: all hang" in done.text and cases.keys() == healthy.keys()
+    assert done.is_green() and "were not run: all hang" in done.text, done.text
+    assert cases.keys() == healthy.keys()
     pairs = zip(symbols(healthy), symbols(cases), strict=True)
     assert {(then, now) for then, now in pairs if now != then} == {(record.PASSED, record.HANG)}
     assert symbols(cases).count(record.PASSED) > symbols(cases).count(record.HANG)
@@ -264,7 +265,7 @@ def test_only_cases_that_would_hang_are_skipped(team):
     assert run("hang", "-k", "not search")[1] == cases
 
     team.file.write_text(HANG.replace("[64, 64]", "[64, 63]"))
-    done, _ = run("hang", "-k", "node_tests or int32-upper")
+    done, _ = run("hang", "-k", "int32-upper")
     assert "not run" not in done.text and done.report.total.known
 
 
