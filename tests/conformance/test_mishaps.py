@@ -24,9 +24,8 @@ def test_no_verdict_outlives_an_executor_that_cannot_start(acme, tmp_path):
 
 def test_no_verdict_outlives_a_run_that_dies(acme, tmp_path):
     assert acme("right", *FEW).report.verdict == "conforms"
-    acme("dies")
+    assert acme("dies").report.verdict == "incomplete"
     assert (tmp_path / "killed").exists()
-    assert not list((tmp_path / "conformance-report").glob("*.*"))
 
 
 def test_a_hang_quotes_the_users_timeout(acme):
