@@ -131,6 +131,9 @@ class Trilu(Subject):
         yield cross(limits, UPPER, fed_or_stored, given=self.with_every_input)
         plain: Pins = {VALUES: "exact", CONSTANTS: "none"}
         yield cross(_LAYOUT, UPPER, given=plain, group="large")
+        # Two long sides are seldom equal by chance, and runtimes have a path for masks that are.
+        long_sides: Pins = {ROWS: 256, COLUMNS: 131, RANK: 2, **plain}
+        yield cross(ASPECT, UPPER, (K, ("+inside", "-inside")), given=long_sides, group="large")
 
     def build(self, draft: Draft) -> Case:
         rank = draft.rank(2 if draft.size == TOTAL else 2 + draft.least(BATCHES))

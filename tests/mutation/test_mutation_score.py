@@ -1,6 +1,7 @@
 """A quick subset of benchmarks/mutation_score.py."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -126,6 +127,17 @@ def test_an_index_held_in_float32_is_caught():
     expected = expect(case).output
     for name in faults:
         assert judge(case, expected, Faulty(name).kernel(case).run()).outcome == "failed", name
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_path_for_large_squares_is_met_whatever_the_seed(seed):
+    plan, faulty = (
+        Plan(SUBJECTS["Trilu"], EFFORTS["default"]),
+        Faulty("Trilu/large-square-path-drops-k"),
+    )
+    job = next(job for job in test_sizes.cliffs(plan) if job.name == "square")
+    for case, _ in replace(job, seed=str(seed)).draw():
+        assert judge(case, expect(case).output, faulty.kernel(case).run()).outcome == "failed"
 
 
 def test_races_and_fast_paths_are_caught():
