@@ -1,6 +1,6 @@
 """Time the suite: cases a second beside a stock Hypothesis suite, whole runs, and memory.
 
-python benchmarks/suite_speed.py [rate] [runs] [commands] [parallel] [long]
+python benchmarks/suite_speed.py [rate] [quick] [default] [whole] [commands] [parallel] [long]
 """
 
 import io
@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import chdir, contextmanager, redirect_stdout, suppress
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import psutil
@@ -51,7 +52,12 @@ class Stopwatch:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None]:
-        investigate = self.timing("failures")(Findings.file)
+        file = Findings.file
+
+        def investigate(*arguments: Any) -> list[Any]:
+            with self.timing("failures"):
+                return list(file(*arguments))
+
         with self.timing(item.path.stem), patch.object(Findings, "file", investigate):
             return (yield)
 
@@ -139,22 +145,34 @@ def timed(*words: str, folder: str) -> tuple[float, float]:
     return time.perf_counter() - started, peak / 2**30
 
 
+def children_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def run(*words: str) -> float:
+    before = children_cpu()
     with tempfile.TemporaryDirectory() as folder:
         seconds, memory = timed("run", *words, folder=folder)
         report = read_report(Path(folder, "conformance-report"))
     print(
-        f"run {' '.join(words)}: {seconds:.1f} s, {memory:.2f} GiB, "
-        f"{report.compared:,} cases, {report.verdict}",
+        f"run {' '.join(words)}: {seconds:.1f} s, {children_cpu() - before:.1f} CPU s, "
+        f"{memory:.2f} GiB, {report.compared:,} cases, {report.verdict}",
         flush=True,
     )
     return seconds
 
 
-def runs() -> None:
+def quick() -> None:
     for op in SUBJECTS:
         run("--effort", "quick", "--op", op)
+
+
+def default() -> None:
     run("--op", ",".join(OPS))
+
+
+def whole() -> None:
     run()
 
 
@@ -180,6 +198,8 @@ def long() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (rate, runs, commands, parallel, long)}
+    parts = {
+        part.__name__: part for part in (rate, quick, default, whole, commands, parallel, long)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()
