@@ -72,5 +72,5 @@ def test_progress_shows_the_findings_so_far_and_the_time_left(acme, tmp_path, mo
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     done = acme("copies", "-peager", "-k", "test_small and not every_bin", *words)
-    line = r"^\d+ cases, 50% done, about \d+ (s|min) left; 1 failure so far \(trilu-\w+\)$"
+    line = r"^\d+ cases, 50% done, about \d+ (s|min) left; 1 failure so far \(trilu-\S+\)$"
     assert re.search(line, done.stdout, re.MULTILINE), done.text
