@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from hypothesis import assume
+from hypothesis import reject
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
@@ -24,6 +24,7 @@ __all__ = ["cases", "invalid_cases", "twin_cases"]
 
 # For each pinned feature, the values that it may take.
 Options = Mapping[Feature[Any], Sequence[Value]]
+_TRIES = 10
 
 
 def cases(op: str, **pins: Any) -> st.SearchStrategy[Case]:
@@ -98,17 +99,18 @@ def _cases(
     pins = {**choices.pick(cells), **{each: choices.pick(others[each]) for each in others}}
     for feature in promised:
         pins = {**feature.implies.get(pins[feature], {}), **pins}
-    try:
-        case = subject.draw(choices, pins)
-    except (LookupError, ValueError) as error:
-        raise InvalidArgument(f"no {subject.name} case has all of {pins}") from error
-    if promised:
-        if cause := problem(case):
+    # Cases are built to their pins, but a free choice can leave no room for one.
+    for _ in range(_TRIES):
+        try:
+            case = subject.draw(choices, pins)
+        except (LookupError, ValueError) as error:
+            raise InvalidArgument(f"no {subject.name} case has all of {pins}") from error
+        if promised and (cause := problem(case)):
             raise InvalidArgument(f"no valid {subject.name} case has all of {pins}: {cause}")
-        # Cases are built to their pins, but a free choice can leave no room for one.
-        measured = subject.measure(case)
-        assume(all(measured.get(each, pins[each]) == pins[each] for each in promised))
-    return _rewritten(choices, subject, case, pins)
+        measured = subject.measure(case) if promised else {}
+        if all(measured.get(each, pins[each]) == pins[each] for each in promised):
+            return _rewritten(choices, subject, case, pins)
+    reject()
 
 
 def _rewritten(choices: Searched, subject: Subject, case: Case, pins: Pins) -> Case:

@@ -18,6 +18,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# Options meant for this run of pytest must not reach the runs that tests start.
+os.environ.pop("PYTEST_ADDOPTS", None)
 # Tests run `opconform` and `pytest` by name, as users do.
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 

@@ -19,6 +19,8 @@ Repeatable = Literal["yes", "sometimes", "after other cases"]
 RERUNS = 50
 _TRIES_FOR_A_RACE = 16
 _RECENT = 16
+# Each run buys a moment more, so that a busy machine learns as much of a fast executor.
+_MOST_CREDIT, _RUNS_A_STEP = 0.02, 200
 
 
 class OutOfTime(Exception):
@@ -82,6 +84,7 @@ class Reproduction:
 
     def run(self, trial: Trial, *, every_variant: bool = False) -> Sequence[Outcome]:
         """Run a trial the way that this failure needs."""
+        self._deadline += min(_MOST_CREDIT, self._seconds / _RUNS_A_STEP)
         if self._isolate:
             self._link.restart(self.predecessors)
         # While a hang is being narrowed down, waiting out the full timeout would cost minutes.

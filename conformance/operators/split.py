@@ -165,6 +165,8 @@ def _draw_sizes(draft: Draft, length: int) -> tuple[str, list[int]]:
     if not has_empty:
         forms += ["num_outputs", "num_outputs"] if is_uneven else ["num_outputs", "absent"] * 2
     form, count = draft.pick(SIZES, forms), draft.parts(2 if is_uneven else 1)
+    if length == 1 and LENGTH in draft.pins and not is_uneven:
+        count = 1
     may_differ = length > 0 and count > 1 and form != "absent"
     if not may_differ or not (is_uneven or draft.pick(UNEVEN, (False, True, True))):
         return form, [-(-length // count)] * count

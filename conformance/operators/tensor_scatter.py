@@ -133,12 +133,15 @@ class TensorScatter(Subject):
         shapes = draft.extents(ranks)
         (batches,), (capacity,), (length,) = shapes[BATCHES], shapes[CAPACITY], shapes[LENGTH]
         is_circular = draft.mode == "circular"
-        reach = draft.pick(REACH, REACH.values if is_circular else (*_LINEAR_REACHES, "inside"))
+        reaches = REACH.values if is_circular else (*_LINEAR_REACHES, "inside")
+        reach = draft.pick(REACH, ("absent",) if draft.pins.get(BLANK_INPUT) else reaches)
         if REACH in draft.pins and LENGTH not in draft.pins and not draft.is_tiny:
             length = max(length, 2)
         length = length if capacity else 0
         # A large case gets no spare position: that could double it, past what a device can bind.
         spare = 1 if reach == "inside" and length and not draft.cliff else 0
+        if CAPACITY in draft.pins and draft.pins.keys().isdisjoint((LENGTH, REACH)):
+            length, spare = min(length, capacity), 0
         capacity = max(capacity, length + spare)
         leading, width = (batches, *shapes[HEADS]), shapes[WIDTH]
         cache, update = draft.tensors((*leading, capacity, *width), (*leading, length, *width))

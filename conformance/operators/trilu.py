@@ -140,7 +140,8 @@ class Trilu(Subject):
         shapes = draft.extents({ROWS: 1, COLUMNS: 1, BATCHES: rank - 2})
         (rows,), (columns,) = shapes[ROWS], shapes[COLUMNS]
         # A diagonal far outside keeps all of a large case or none, which tests little of it.
-        region = draft.pick(K, _NEAR_REGIONS if draft.cliff else _REGION_WEIGHTS)
+        regions = _NEAR_REGIONS if draft.cliff else _REGION_WEIGHTS
+        region = draft.pick(K, ("absent",) if draft.pins.get(BLANK_INPUT) else regions)
         if draft.pinned(K, "").endswith("inside"):
             rows, columns = (max(rows, 2), columns) if region[0] == "-" else (rows, max(columns, 2))
         if aspect := draft.pinned(ASPECT, ""):
