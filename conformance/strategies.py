@@ -110,7 +110,7 @@ def _cases(
         measured = subject.measure(case) if promised else {}
         if all(measured.get(each, pins[each]) == pins[each] for each in promised):
             return _rewritten(choices, subject, case, pins)
-    reject()
+    return reject()
 
 
 def _rewritten(choices: Searched, subject: Subject, case: Case, pins: Pins) -> Case:
