@@ -100,7 +100,7 @@ def lines(result: Result) -> Iterator[str]:
         title = one_line(entry.title, 90).replace("`", "'")
         is_quoted = entry.fault.lead.kind == "error"
         words = [f"`{title}`" if is_quoted else title.removesuffix(".")]
-        words += [one_line(entry.condition, 110)] if entry.condition else []
+        words += [each for each in entry.condition.split("; ") if each not in ("", "any dtype")]
         mark = "" if entry.fault.lead.id in result.reproduced else " †"
         yield f"- **{entry.operators}**, {entry.harm}: {'; '.join(words)}{mark}"
 

@@ -12,6 +12,8 @@ _UNSPOKEN = ("op", "kind", "repeatable", "effect", "message")
 _SIGNS = {" >= ": " ≥ ", " <= ": " ≤ ", " == ": " = ", " != ": " ≠ "}
 # Fewer fresh cases than this, though all failed, do not show that a cause always holds.
 _CONVINCING = 20
+# Fewer fresh failures than this do not show that the dtype plays no part.
+_TELLING = 10
 
 
 def is_certain(holds: tuple[int, int] | None) -> bool:
@@ -33,7 +35,7 @@ def sentence(subject: Subject, causes: Sequence[Cause], holds: tuple[int, int] |
     parts = [f"only with {'; or with '.join(dict.fromkeys(regions))}"] if all(regions) else []
     if holds is not None:
         tried, failed = holds
-        if not any("dtype" in cause for cause in causes):
+        if failed >= _TELLING and not any("dtype" in cause for cause in causes):
             parts.append("any dtype")
         if not tried:
             parts.append("no fresh case was tried")
