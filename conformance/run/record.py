@@ -50,9 +50,12 @@ def symbol(answer: Answer) -> str:
     if verdict.outcome != "failed":
         has_output = any(each.reply.outputs for each in answer.outcomes)
         return record.PASSED if has_output else record.REFUSED
-    if verdict.wrong is not None:
-        values = worst.reply.outputs[worst.at][verdict.wrong]
-        return record.wrong(values.size, bytes(_content(values)))
+    outputs = worst.reply.outputs
+    if verdict.wrong is not None:  # the verdict is of the first wrong output, and more may follow
+        values, later = outputs[worst.at][verdict.wrong], outputs[worst.at + 1 :]
+        return record.wrong(values.size, b"".join(map(_content, (values, *later))))
+    if verdict.kind in ("wrong-dtype", "wrong-shape"):
+        return record.wrong(1, b"".join(map(_content, outputs)))
     return {"crash": record.CRASH, "hang": record.HANG}.get(verdict.kind, record.OTHER_FAILURE)
 
 
