@@ -30,6 +30,8 @@ class Inquiry:
         self._witness = found.outcome
         self._vary, self._choices = Variations(plan, found.outcome.trial.case), Seeded("inquiry")
         self._hidden, self._is_one_fault = self._hidden_regions(), False
+        # Most runtimes earn many advisories, and none of them fails a run.
+        self._brevity = 2 if self._witness.verdict.outcome == "advisory" else 1
         self._failures: list[Facts] = [self._witness.facts]
         self._passes: list[Facts] = []
         self._near = [found.outcome.trial.case]  # failing cases to vary further
@@ -52,7 +54,7 @@ class Inquiry:
         self._found.allow(0.3)
         where = where_of(cause)
         inside = self._run(self._inside(where, 3 * _FINAL // 4, near=False))
-        inside += self._run(self._inside(where, _FINAL - len(inside), near=True))
+        inside += self._run(self._inside(where, _FINAL - len(inside) * self._brevity, near=True))
         kinds = list(dict.fromkeys(each["kind"] for each in own))
         result = Explanation(
             {"op": [self._plan.subject.name], "kind": kinds}
@@ -111,6 +113,7 @@ class Inquiry:
         self, cause: Cause, count: int, wanted: Callable[[Facts], bool], near: bool | None = None
     ) -> Iterator[Trial]:
         """Up to `count` cases, drawn near a failure or with no regard to one; by default both."""
+        count //= self._brevity
         for turn in range(count * _DRAWS_A_CASE):
             if not count or not self._found.has_time:
                 return

@@ -1,5 +1,6 @@
 """The hooks of a process that runs tests: pytest's own, or each of xdist's workers."""
 
+import gc
 import traceback
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -164,6 +165,14 @@ class Tester:
             del items[1:]
         elif self._runner:
             self._tell(Started(self._runner.description, self._cost_left))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        gc.freeze()  # or each full collection walks all that was imported, a tenth of a second
+        try:
+            return (yield)
+        finally:
+            gc.unfreeze()
 
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
         __tracebackhide__ = True
