@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import chdir, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,6 @@ from opconform.reports.store import read_report
 OPS = ("ScatterND", "Trilu")
 OPCONFORM = str(Path(sys.executable).with_name("opconform"))
 ROUNDS = 5
-Clock = Callable[[], float]
 WAYS = ("planned", "planned, less the time spent on failures", "searched")
 STOCK_DTYPES = (
     *("float32", "float16", "float64", "bool"),
@@ -40,17 +39,16 @@ STOCK_DTYPES = (
 class Stopwatch:
     """Times the tests of each file, with all that pytest and the report do for them."""
 
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self) -> None:
         self.seconds: defaultdict[str, float] = defaultdict(float)
 
     @contextmanager
     def timing(self, name: str) -> Iterator[None]:
-        started = self._clock()
+        started = time.perf_counter()
         try:
             yield
         finally:
-            self.seconds[name] += self._clock() - started
+            self.seconds[name] += time.perf_counter() - started
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None]:
@@ -64,12 +62,12 @@ class Stopwatch:
             return (yield)
 
 
-def compare(op: str, number: int, tests: str, clock: Clock) -> tuple[int, Mapping[str, float]]:
+def compare(op: str, number: int, tests: str) -> tuple[int, Mapping[str, float]]:
     """How many cases some tests of a default run compare, and the seconds of each file."""
     suite = ["--pyargs", "opconform.conformance", "--import-mode=importlib", "-k", tests]
     options = ["--executor=onnxruntime", f"--op={op}", f"--dtype={','.join(STOCK_DTYPES)}"]
     plugins = ["--noconftest", "-popconform.conformance.plugin.entry", "-pno:cacheprovider"]
-    watch, output = Stopwatch(clock), io.StringIO()
+    watch, output = Stopwatch(), io.StringIO()
     with tempfile.TemporaryDirectory() as folder, chdir(folder), redirect_stdout(output):
         pytest.main([*suite, *options, *plugins, f"--hypothesis-seed={number}"], [watch])
         report = read_report(Path("conformance-report"))
@@ -77,13 +75,13 @@ def compare(op: str, number: int, tests: str, clock: Clock) -> tuple[int, Mappin
     return report.total.answered, watch.seconds
 
 
-def our_rates(op: str, number: int, clock: Clock) -> tuple[float, float, float]:
+def our_rates(op: str, number: int) -> tuple[float, float, float]:
     """Valid cases compared a second, in each of `WAYS`. The search follows the plan, as in any run.
 
     Unsupported cases and the investigation of failures cost time, and do not count.
     """
-    planned, alone = compare(op, number, "test_small", clock)
-    both, after = compare(op, number, "test_small or (search and not invalid)", clock)
+    planned, alone = compare(op, number, "test_small")
+    both, after = compare(op, number, "test_small or (search and not invalid)")
     return (
         planned / alone["test_small"],
         planned / (alone["test_small"] - alone["failures"]),
@@ -91,7 +89,7 @@ def our_rates(op: str, number: int, clock: Clock) -> tuple[float, float, float]:
     )
 
 
-def stock_rate(op: str, number: int, clock: Clock) -> float:
+def stock_rate(op: str, number: int) -> float:
     """The same, for a suite that shrinks nothing and has no worker process."""
     import onnxruntime
 
@@ -118,29 +116,21 @@ def stock_rate(op: str, number: int, clock: Clock) -> float:
         with suppress(AssertionError):
             stock.assert_close(got, example.expected)
 
-    started = clock()
+    started = time.perf_counter()
     check()  # pyright: ignore[reportCallIssue]
-    return compared / (clock() - started)
+    return compared / (time.perf_counter() - started)
 
 
-def rate(clock: Clock = time.perf_counter) -> None:
+def rate() -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     for op in OPS:
-        rounds = [
-            (stock_rate(op, number, clock), *our_rates(op, number, clock))
-            for number in range(ROUNDS)
-        ]
+        rounds = [(stock_rate(op, number), *our_rates(op, number)) for number in range(ROUNDS)]
         theirs, *ours = map(statistics.median, zip(*rounds, strict=True))
         for way, each in zip(WAYS, ours, strict=True):
             print(
                 f"{op} {way}: {each:,.0f} cases/s, stock {theirs:,.0f}: {each / theirs:.1f}x",
                 flush=True,
             )
-
-
-def cpu_rate() -> None:
-    """By this process's CPU time, which other jobs sway less. It leaves out the worker."""
-    rate(time.process_time)
 
 
 def timed(*words: str, folder: str) -> tuple[float, float]:
@@ -212,8 +202,7 @@ def long() -> None:
 
 if __name__ == "__main__":
     parts = {
-        part.__name__: part
-        for part in (rate, cpu_rate, quick, default, whole, commands, parallel, long)
+        part.__name__: part for part in (rate, quick, default, whole, commands, parallel, long)
     }
     for name in sys.argv[1:] or parts:
         parts[name]()
