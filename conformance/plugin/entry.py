@@ -1,6 +1,7 @@
 """The plug-in's entry, which loads quickly: its options, and the start of a run."""
 
 import signal
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -27,9 +28,10 @@ def pytest_configure(config: pytest.Config) -> None:
     # The summary shows each finding once; pytest would repeat it for every test that it fails.
     if config.option.tbstyle == "auto":
         config.option.tbstyle, config.option.reportchars = "no", ""
-    # A cancelled CI job then leaves a report, as Ctrl-C does.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    config.add_cleanup(lambda: _restore(previous))
+    # A cancelled CI job then leaves a report, as Ctrl-C does. Only the main thread gets signals.
+    if threading.current_thread() is threading.main_thread():
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        config.add_cleanup(lambda: _restore(previous))
     start = _starter(config)
     from .processes import register  # a second of imports, which the executor's start overlaps
 

@@ -129,13 +129,24 @@ def test_serial_parallel_and_sharded_runs_judge_the_same_plan(
     assert merged.report.operators == read_report(tmp_path / "whole").operators
 
 
+def test_the_suite_runs_outside_the_main_thread(tmp_path):
+    words = ["run", "--executor", f"{ACME}:copies", "--dtype", "float32", *QUICK]
+    script = (
+        "from concurrent.futures import ThreadPoolExecutor; from opconform.conformance import cli; "
+        f"raise SystemExit(ThreadPoolExecutor().submit(cli.main, {words}).result())"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 1, done
+    assert read_report(tmp_path / "conformance-report").findings
+
+
 def test_a_socket_worker_in_another_folder_sends_its_bundles_back(acme, tmp_path_factory, tmp_path):
     elsewhere = tmp_path_factory.mktemp("elsewhere")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         serve = (
             "import socket, execnet.script.socketserver as server; "
             "from execnet.gateway_base import get_execmodel; "
-            "server.execmodel = get_execmodel('thread'); "
+            "server.execmodel = get_execmodel('main_thread_only'); "
             f"server.startserver(socket.socket(fileno={listener.fileno()}))"
         )
         server = subprocess.Popen(
