@@ -1,12 +1,13 @@
 """Kernel packages in Chromium's WebGPU, where they meet Tint and Dawn."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..kernels import DeviceError
-from ..kernels.adapters import parse_features
+from ..kernels.adapters import max_invocations, parse_features
 from ..kernels.package import Package
 from ..kernels.schedule import Program, Schedule
 from ..kernels.scheduler import Scheduler
@@ -72,12 +73,14 @@ class BrowserDevice:
             self.browser.close()
             raise DeviceError(f"{self.name} lacks the feature {missing[0]!r}")
         self._largest = largest_buffer(found["maxBytes"])
+        # A page is not told its driver, but Metal is the only one for a GPU on macOS.
+        on_metal = sys.platform == "darwin" and not found["software"]
         self.facts = {
             "features": enabled,
             "software": found["software"],
             "maxBytes": self._largest,
             "keepsNonFinite": False,  # a page cannot know which driver is beneath it
-            "maxInvocations": found["maxInvocations"],
+            "maxInvocations": max_invocations(found["maxInvocations"], on_metal=on_metal),
         }
         self._uploaded: dict[str, np.ndarray] | None = None
 

@@ -59,10 +59,9 @@ def parse_features(text: str) -> set[str] | None:
     return None if names == {"all"} else names
 
 
-def max_invocations(device: wgpu.GPUDevice) -> int:
-    """The largest workgroup that is sure to run."""
-    limit = device.limits["max-compute-invocations-per-workgroup"]
-    if device.adapter.info["backend_type"] == "Metal":
+def max_invocations(limit: int, *, on_metal: bool) -> int:
+    """The largest workgroup that is sure to run on a device that states this limit."""
+    if on_metal:
         # Metal has a lower limit for each pipeline, and silently skips a dispatch that is past it.
         return min(limit, _PORTABLE_INVOCATIONS)
     return limit

@@ -69,13 +69,14 @@ class Device:
     def facts(self) -> dict[str, Any]:
         """What expressions see as `device`."""
         backend = self.wgpu.adapter.info["backend_type"]
+        invocations = self.wgpu.limits["max-compute-invocations-per-workgroup"]
         return {
             "features": self.features,
             "software": self.software,
             "maxBytes": self.max_bytes,
             # Elsewhere the shaders guard their arithmetic, at some cost in speed.
             "keepsNonFinite": backend == "Vulkan" and not self.software,
-            "maxInvocations": max_invocations(self.wgpu),
+            "maxInvocations": max_invocations(invocations, on_metal=backend == "Metal"),
         }
 
     def upload(self, array: np.ndarray) -> Tensor:

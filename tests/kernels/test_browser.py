@@ -1,5 +1,6 @@
 """Kernel packages in Chromium's WebGPU."""
 
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -146,3 +147,16 @@ def test_the_suite_passes_pedantic(opconform):
     options = ["--op", "GatherND", "--dtype", "float16", "--effort", "quick", "--pedantic"]
     done = opconform("run", "--executor", "webgpu-browser", *options)
     assert done.report.verdict == "conforms", done.text
+
+
+@pytest.mark.parametrize(
+    ("system", "software", "largest"),
+    [("darwin", False, 256), ("darwin", True, 1024), ("linux", False, 1024)],
+)
+def test_workgroups_on_metal_stay_within_the_default_limit(system, software, largest, monkeypatch):
+    found = {"version": "", "name": "", "features": [], "maxBytes": 1 << 27}
+    found |= {"software": software, "maxInvocations": 1024}
+    monkeypatch.setattr(Chromium, "__init__", lambda *_, **__: None)
+    monkeypatch.setattr(Chromium, "start", lambda *_: found)
+    monkeypatch.setattr(sys, "platform", system)
+    assert BrowserDevice(None, "adapter", "").facts["maxInvocations"] == largest
