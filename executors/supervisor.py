@@ -8,6 +8,7 @@ import contextlib
 import os
 import queue
 import secrets
+import shutil
 import signal
 import subprocess
 import sys
@@ -27,6 +28,8 @@ from .processes import adopt_orphans, describe_exit, write_no_core_files
 
 WATCH_SECONDS = 0.025
 MAX_LOG_BYTES = 64 << 20
+# Names a folder for an executor's temporary files, which a killed one could not remove.
+SCRATCH = "OPCONFORM_SCRATCH"
 LAUNCHER = Path(__file__).with_name("launcher.py")
 
 
@@ -40,13 +43,13 @@ class Setup(NamedTuple):
 class Launcher:
     """The supervisor's side of launcher.py."""
 
-    def __init__(self, setup: Setup, mark: str, log: IO[bytes]) -> None:
+    def __init__(self, setup: Setup, mark: str, log: IO[bytes], scratch: Path) -> None:
         self.process = subprocess.Popen(
             [setup.python, LAUNCHER, log.name, "spawn" if setup.portable else "fork"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
-            env=setup.environment | {MARK: mark},
+            env=setup.environment | {MARK: mark, SCRATCH: str(scratch)},
             text=True,
             errors="replace",
             start_new_session=True,  # so that an executor that signals its group misses us
@@ -71,8 +74,8 @@ class Launcher:
 
 
 class Supervisor:
-    def __init__(self, setup: Setup, log: IO[bytes]) -> None:
-        self._setup, self._log = setup, log
+    def __init__(self, setup: Setup, log: IO[bytes], scratch: Path) -> None:
+        self._setup, self._log, self._scratch = setup, log, scratch
         self._mark = secrets.token_hex(8)
         self._launcher: Launcher | None = None
         self._family: Family | None = None
@@ -109,8 +112,10 @@ class Supervisor:
 
     def _start(self, spec: str, port: int, seconds: float) -> list[Any]:
         """Have a worker connect to `port`, and return the address that it comes from, if any."""
+        shutil.rmtree(self._scratch, ignore_errors=True)
         try:
-            launcher = self._launcher or Launcher(self._setup, self._mark, self._log)
+            self._scratch.mkdir(exist_ok=True)
+            launcher = self._launcher or Launcher(self._setup, self._mark, self._log, self._scratch)
         except OSError as error:
             self._fate = f"could not be started: {error}"
             return []
@@ -197,7 +202,7 @@ def main() -> None:
         Path(folder, "log").open("a+b", buffering=0) as log,
         contextlib.suppress(SystemExit),
     ):
-        Supervisor(setup, log).serve()
+        Supervisor(setup, log, Path(folder, "scratch")).serve()
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ FLAGS = (
     "--disable-gpu-watchdog",  # how long a case may take is the caller's to say
 )
 HEADERS = {
-    "Cache-Control": "no-store",  # keeps the profile small, as a killed process leaves it behind
+    "Cache-Control": "no-store",  # a profile serves one start, so a cache would only fill the disk
     "Content-Security-Policy": "default-src 'self' blob: 'unsafe-eval'",
     # WebAssembly has threads only in an isolated page.
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -56,6 +56,8 @@ CONTENT_TYPES = {
     ".wasm": "application/wasm",
 }
 EXIT_SECONDS = 2
+# Removes the profile once the browser's last process has ended, though this one may end sooner.
+SWEEPER = "import shutil, sys; sys.stdin.buffer.read(); shutil.rmtree(sys.argv[1], True)"
 
 # The script runs in a worker, so that the page can close the browser once Python is gone, even
 # while the script hangs.
@@ -142,14 +144,16 @@ class Chromium:
         self._callers: queue.Queue[ServerConnection] = queue.Queue()
         self._closing = threading.Event()
         with ExitStack() as stack:
-            folder = tempfile.TemporaryDirectory(prefix="chromium-", ignore_cleanup_errors=True)
-            profile = stack.enter_context(folder)
+            profile, sweeper = stack.enter_context(_profile())
             self.address = stack.enter_context(self._serving())
             self.process = subprocess.Popen(
                 [program, *FLAGS, f"--user-data-dir={profile}", *flags, self.address],
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                env=os.environ | {"BREAKPAD_DUMP_LOCATION": profile},  # not in the user's home
+                stdout=sweeper,
+                # All that it writes goes into the profile. TMPDIR is relative, as it gets a socket,
+                # whose path must be short.
+                cwd=profile,
+                env=os.environ | {"BREAKPAD_DUMP_LOCATION": profile, "TMPDIR": "."},
             )
             stack.callback(self._end_browser)
             self._socket = self._await_page()
@@ -239,6 +243,20 @@ def find_packages(names: Sequence[str], node_modules: str = "") -> Path:
     )
 
 
+@contextmanager
+def _profile() -> Iterator[tuple[str, Any]]:
+    """A folder, and a pipe. The folder lasts while any process holds the pipe."""
+    # A supervisor kills the sweeper with the rest, and then empties this place itself.
+    folder = tempfile.mkdtemp(prefix="chromium-", dir=os.environ.get("OPCONFORM_SCRATCH"))
+    command = [sys.executable, "-ISc", SWEEPER, folder]
+    sweeper = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    try:
+        yield folder, sweeper.stdin
+    finally:
+        with suppress(subprocess.TimeoutExpired):
+            sweeper.communicate(timeout=EXIT_SECONDS)
+
+
 def _command_line(command: str) -> list[str]:
     words = shlex.split(command)
     names = [words.pop(0)] if words else BROWSERS
@@ -250,7 +268,7 @@ def _command_line(command: str) -> list[str]:
         )
     if sys.platform == "linux" and os.geteuid() == 0:
         words.append("--no-sandbox")  # Chromium has no sandbox for root, and says so by exiting
-    return [program, *words]
+    return [str(Path(program).absolute()), *words]
 
 
 def _encode(message: Any) -> bytes:

@@ -17,6 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from opconform.executors.runner import open_runner
 from opconform.executors.runtimes.chromium import Chromium, find_packages
 from opconform.executors.runtimes.onnxruntime_web import DTYPES
 
@@ -111,7 +112,7 @@ def test_a_killed_page_is_lost():
             browser.call("echo")
 
 
-def test_the_browser_ends_with_python_though_its_script_hangs(tmp_path):
+def test_the_browser_and_its_files_end_with_python_though_its_script_hangs(tmp_path):
     program = f"""
 import os
 from opconform.executors.runtimes.chromium import Chromium
@@ -119,10 +120,11 @@ browser = Chromium({SCRIPT!r})
 browser.call("hangLater")
 os._exit(0)
 """
-    # The browser holds stderr too, so reading it to its end waits for the browser.
-    environment = os.environ | {"TMPDIR": str(tmp_path.parent)}
+    # The browser and its sweeper hold stderr too, so reading it to its end waits for both.
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
     command = [sys.executable, "-c", program]
     subprocess.run(command, env=environment, stderr=subprocess.PIPE, check=True, timeout=120)
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("user", [0, 1000])
@@ -144,3 +146,21 @@ def test_what_is_missing_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(FileNotFoundError, match="apt-get install chromium"):
         Chromium("")
+
+
+def test_a_killed_worker_leaves_no_file_behind(write, trilu, tmp_path, monkeypatch):
+    temporary = tmp_path / ("long" * 30)  # too long for a socket
+    temporary.mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    source = """
+        from opconform.executors.runtimes.chromium import Chromium
+
+        def run(model, feeds):
+            Chromium("")
+            os.kill(os.getpid(), signal.SIGKILL)
+    """
+    with open_runner(write(source), {}) as runner:
+        for _ in range(2):
+            assert runner.run(*trilu())[0].status == "crash"
+        assert len(list(temporary.glob("*/*/chromium-*"))) == 1
+    assert list(temporary.iterdir()) == []
