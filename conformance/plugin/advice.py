@@ -23,15 +23,17 @@ def _undeclared_limits(report: Report) -> Iterator[str]:
 
     def is_one_error(tally: Tally) -> bool:
         messages = {errors.get(name) for name in tally.findings}
-        return tally.failed == tally.answered > 0 and len(messages) == 1 and None not in messages
+        is_one = len(messages) == 1 and None not in messages
+        # One that declines most of them already says what it lacks, and the rest is a fault.
+        return is_one and tally.failed == tally.answered > tally.unsupported
 
-    def failing(axis: str) -> dict[str, bool]:
+    def tallies(axis: str) -> dict[str, Tally]:
         sums: defaultdict[str, Tally] = defaultdict(Tally)
         for op in report.operators.keys() - ops:
             table = next((t for t in report.operators[op].tables if t.axes[0] == axis), None)
             for key, tally in table.cells.items() if table else ():
                 sums[key.partition("|")[0]] += tally
-        return {value: is_one_error(tally) for value, tally in sums.items() if tally.answered}
+        return sums
 
     # An operator's first table has its valid cases. Invalid ones pass by any error.
     ops = [
@@ -39,17 +41,19 @@ def _undeclared_limits(report: Report) -> Iterator[str]:
         for op, result in report.operators.items()
         if result.tables and is_one_error(sum(result.tables[0].cells.values(), Tally()))
     ]
-    dtypes = [name for name, fails in failing("dtype").items() if fails]
-    opsets = {int(opset): fails for opset, fails in failing("opset").items()}
-    working = max((opset for opset, fails in opsets.items() if not fails), default=0)
+    dtypes = [name for name, tally in tallies("dtype").items() if is_one_error(tally)]
+    opsets = {int(opset): tally for opset, tally in tallies("opset").items()}
+    working = max((opset for opset, t in opsets.items() if t.failed < t.answered), default=0)
+    later = sum((tally for opset, tally in opsets.items() if opset > working), Tally())
     for names, field, option in ((ops, "ops", "--op"), (dtypes, "dtypes", "--dtype")):
         if names:
             yield (
-                f"every case of {', '.join(names)} failed with one message. If the executor lacks "
-                f"that, list what it has in its limits' {field}, or in {option}"
+                f"every case of {', '.join(names)} that was run failed with one message. If the "
+                f"executor lacks that, list what it has in its limits' {field}, or in {option}"
             )
-    if working and working < max(opsets):
+    if working and is_one_error(later):
         yield (
-            f"every case after opset {working} failed with one message. If the executor stops "
-            f"there, give its limits max_opset={working}, or pass --max-opset {working}"
+            f"every case after opset {working} that was run failed with one message. If the "
+            f"executor stops there, give its limits max_opset={working}, or pass "
+            f"--max-opset {working}"
         )

@@ -5,6 +5,8 @@ import re
 import pytest
 
 from opconform.conformance.operators import SUBJECTS
+from opconform.conformance.plugin.advice import notes_on
+from opconform.reports.model import CoverageTable, Finding, OperatorResult, Report, Run, Tally
 
 
 def logged(tmp_path):
@@ -34,6 +36,21 @@ def test_one_message_on_every_case_suggests_the_declaration(acme):
     operator, dtype, opset = done.report.run.notes
     assert "every case of Trilu" in operator and "every case of int8" in dtype
     assert "--max-opset 16" in opset and done.text.count("--max-opset") == 1
+
+
+@pytest.mark.parametrize(
+    ("axis", "working", "failing"), [("dtype", "int8", "float16"), ("opset", "13", "18")]
+)
+@pytest.mark.parametrize(("failed", "declined", "notes"), [(9, 1, 1), (2, 40, 0)])
+def test_an_error_among_declines_suggests_nothing(axis, working, failing, failed, declined, notes):
+    error = Finding(id="e", op="Split", opset=18, severity="failed", kind="error", summary="no")
+    cells = {
+        working: Tally(passed=9),
+        failing: Tally(failed=failed, unsupported=declined, findings=["e"]),
+    }
+    result = OperatorResult(tables=[CoverageTable(name=axis, axes=[axis], cells=cells)])
+    report = Report(run=Run(executor="acme"), operators={"Split": result}, findings=[error])
+    assert len(list(notes_on(report))) == notes
 
 
 def test_our_own_kernels_skip_nothing_for_a_type_that_they_never_claim(opconform):
