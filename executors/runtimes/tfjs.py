@@ -59,7 +59,8 @@ class TensorFlowJs:
             raise NotImplementedError(
                 f"only ScatterND is mapped to TensorFlow.js, not {node.op_type}"
             )
-        onnx.checker.check_model(model)  # TensorFlow.js never sees the node
+        # TensorFlow.js never sees the node, nor the types that are converted for it.
+        onnx.checker.check_model(model, full_check=True)
         values = {t.name: onnx.numpy_helper.to_array(t) for t in model.graph.initializer} | feeds
         data, indices, updates = (values[name] for name in node.input)
         reduction = next((attribute.s.decode() for attribute in node.attribute), "none")
