@@ -6,9 +6,11 @@ Each fault's repro.py then runs in a venv that has the runtimes and no opconform
 import argparse
 import os
 import platform
+import re
 import shlex
 import subprocess
 import sys
+import textwrap
 import venv
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +21,6 @@ from opconform.executors.loading import BUILT_IN
 from opconform.reports.listing import Entry, entries_of
 from opconform.reports.model import Report
 from opconform.reports.store import bundle_folder, read_report
-from opconform.reports.wording import one_line
 
 ROOT = Path(__file__).parents[1]
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
@@ -95,11 +96,16 @@ def table(results: list[Result]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
+def quoted(error: str) -> str:
+    """The start of an error, where the adapters put its cause, without the exception's name."""
+    start = re.sub(r"^\w+Error: ", "", error).replace("`", "'").partition(" … ")[0]
+    return f"`{textwrap.shorten(start, 100, placeholder=' …')}`"
+
+
 def lines(result: Result) -> Iterator[str]:
     for entry in faults(result.report):
-        title = one_line(entry.title, 90).replace("`", "'")
-        is_quoted = entry.fault.lead.kind == "error"
-        words = [f"`{title}`" if is_quoted else title.removesuffix(".")]
+        is_error = entry.fault.lead.kind == "error"
+        words = [quoted(entry.title) if is_error else entry.title.removesuffix(".")]
         words += [each for each in entry.condition.split("; ") if each not in ("", "any dtype")]
         mark = "" if entry.fault.lead.id in result.reproduced else " †"
         yield f"- **{entry.operators}**, {entry.harm}: {'; '.join(words)}{mark}"

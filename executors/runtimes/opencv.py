@@ -11,7 +11,10 @@ import onnx
 NOT_IMPLEMENTED = re.compile(
     r"-213:The function/feature is not implemented"
     r"|Unsupported operations|Unsupported data type|data type = \w+ is not supported"
+    r"|dims_ <= \(size_t\)MAX_DIMS"  # a Mat has at most 10 dimensions
 )
+# An error may quote another, so the last one is the cause.
+ERROR = re.compile(r".*[/\\](?P<place>[\w.]+:\d+): error: \(-\d+:(?P<kind>[^)]*)\) (?P<cause>.*)")
 DTYPES = (
     *("float16", "float32", "float64", "bool"),
     *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
@@ -59,4 +62,11 @@ def _sorted_errors() -> Iterator[None]:
     except cv2.error as error:
         message = " ".join(str(error).replace("\n>", " ").split())
         kind = NotImplementedError if NOT_IMPLEMENTED.search(message) else RuntimeError
-        raise kind(message) from error
+        raise kind(_cause_first(message)) from error
+
+
+def _cause_first(message: str) -> str:
+    if not (error := ERROR.match(re.sub(r" in function '[^']*'", "", message))):
+        return message
+    kind = "" if error["kind"] == "Unspecified error" else f"{error['kind']}: "
+    return f"{kind}{error['cause']}, at {error['place']}"

@@ -22,6 +22,7 @@ NOT_IMPLEMENTED = re.compile(
 # What its messages open with, which would push the cause out of a one-line summary.
 PREAMBLE = re.compile(
     r"Exception from \S+\s+|Check 'false' failed at \S+\s+"
+    r"|While validating ONNX node '[^']*':\s+"
     r"|FrontEnd API failed with OpConversionFailure:.*?with a message:\s+|\s+Summary:.*",
     re.DOTALL,
 )

@@ -15,6 +15,7 @@ NOT_IMPLEMENTED = re.compile(
     r"|Unknown scatter reduction: mean"
     r"|(Unknown|Unsupported) DatumType"
     r"|(Bool|String) is not a number"
+    r"|Need splits to be a constant"
 )
 
 
@@ -53,6 +54,12 @@ def _sorted_errors() -> Iterator[None]:
     try:
         yield
     except tract.TractError as error:
-        if NOT_IMPLEMENTED.search(str(error)):
-            raise NotImplementedError(str(error)) from error
-        raise
+        kind = NotImplementedError if NOT_IMPLEMENTED.search(str(error)) else RuntimeError
+        raise kind(_cause_first(str(error))) from error
+
+
+def _cause_first(message: str) -> str:
+    """tract lists what it was doing, from the outside in, and may dump a graph under a step."""
+    steps = re.split(r"\n+Caused by:\n +(?:0: )?|\n +\d+: ", message)
+    *context, cause = (step.partition("\n")[0] for step in steps)
+    return f"{cause} ({'; '.join(context)})" if context else cause

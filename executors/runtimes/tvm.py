@@ -15,6 +15,9 @@ NOT_IMPLEMENTED = re.compile(
     r"unknown dtype|(not|n't) (yet |currently )?supported|is (currently )?unsupported"
     r"|Only .* (are|currently) supported"
 )
+EXPLAINED_CHECK = re.compile(
+    r"(?P<check>Check failed: .*?(\) is false| vs\. \S+\) )): (?P<cause>\S.*)"
+)
 DTYPES = (
     *("float16", "bfloat16", "float32", "float64", "bool"),
     *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
@@ -54,6 +57,8 @@ def _sorted_errors() -> Iterator[None]:
     except Exception as error:
         if NOT_IMPLEMENTED.search(str(error)):
             raise NotImplementedError(str(error)) from error
+        if failed := EXPLAINED_CHECK.fullmatch(str(error).strip()):
+            raise RuntimeError(f"{failed['cause']}. {failed['check'].strip()}") from error
         raise
 
 

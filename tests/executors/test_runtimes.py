@@ -82,6 +82,55 @@ def test_opencv_declines_an_operator_that_it_lacks_with_or_without_feeds(constan
     assert "TensorScatter" in reply.message
 
 
+def split(data, sizes):
+    inputs = {"input": np.ones(data, np.float32), "split": np.array(sizes)}
+    return Case.of("Split", 13, inputs, outputs=len(sizes))
+
+
+def gather(shape, indices, **attributes):
+    inputs = {"data": np.ones(shape, np.float32), "indices": np.array(indices)}
+    return Case.of("Gather", 13, inputs, attributes)
+
+
+def trilu(k):
+    return Case.of("Trilu", 14, {"input": np.ones((1, 1), np.float32), "k": np.array(k)})
+
+
+def constant(case, name):
+    return case.replace(constants=frozenset([name]))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cases"),
+    [
+        ("opencv", {}, [gather([1] * 8, [[[[0]]]])]),
+        ("tract", {}, [split(2, [1, 1])]),
+        ("onnxruntime-webgpu", {}, [split(40, [1] * 40), trilu(2**40)]),
+        ("onnxruntime-web", {"provider": "jsep"}, [split(1, [1, 0])]),
+    ],
+)
+def test_a_limit_that_the_runtime_states_is_no_fault(name, options, cases):
+    with open_runner(name, options) as runner:
+        for case in cases:
+            assert ask(runner, case).status == "unsupported"
+
+
+@pytest.mark.parametrize(
+    ("name", "case", "start"),
+    [
+        ("onnxruntime", gather(2, [2]), "indices element out of data bounds"),
+        ("onnxruntime", split(1, [[1]]), "split_tensor->Shape().NumDimensions() == 1 was false"),
+        ("onnxruntime-web", gather(2, [2]), "indices element out of data bounds"),
+        ("opencv", split(3, [1, 1]), "split: the sizes must sum up"),
+        ("tract", scatter(np.float32).with_inputs(indices=np.array([[3]])), "ScatterND index 3"),
+        ("tvm", constant(trilu(2**31), "k"), "Literal value 2147483648 exceeds"),
+    ],
+)
+def test_an_error_leads_with_its_cause(name, case, start):
+    with open_runner(name, {}) as runner:
+        assert ask(runner, case).message.startswith(f"RuntimeError: {start}")
+
+
 def test_onnxruntime_declares_the_newest_opset_that_it_loads():
     with open_runner("onnxruntime", {}) as runner:
         newest = runner.description.limits.max_opset
