@@ -98,8 +98,8 @@ def table(results: list[Result]) -> str:
 
 def quoted(error: str) -> str:
     """The start of an error, where the adapters put its cause, without the exception's name."""
-    start = re.sub(r"^\w+Error: ", "", error).replace("`", "'").partition(" … ")[0]
-    return f"`{textwrap.shorten(start, 100, placeholder=' …')}`"
+    text = re.sub(r"^\w+Error: ", "", error).replace("`", "'")
+    return f"`{textwrap.shorten(text, 84, placeholder=' …')}`"
 
 
 def lines(result: Result) -> Iterator[str]:
