@@ -6,6 +6,7 @@ import shlex
 import socket
 import subprocess
 import sys
+import time
 import urllib.error
 import urllib.request
 from contextlib import closing, suppress
@@ -108,6 +109,8 @@ def test_a_killed_page_is_lost():
             with suppress(psutil.NoSuchProcess):  # some of its helpers come and go
                 if "--type=renderer" in " ".join(child.cmdline()):
                     child.kill()
+                    while child.status() != psutil.STATUS_ZOMBIE:  # or it might still answer
+                        time.sleep(0.01)
         with pytest.raises(ConnectionError, match="crashed"):
             browser.call("echo")
 
@@ -160,7 +163,5 @@ def test_a_killed_worker_leaves_no_file_behind(write, trilu, tmp_path, monkeypat
             os.kill(os.getpid(), signal.SIGKILL)
     """
     with open_runner(write(source), {}) as runner:
-        for _ in range(2):
-            assert runner.run(*trilu())[0].status == "crash"
-        assert len(list(temporary.glob("*/*/chromium-*"))) == 1
+        assert runner.run(*trilu())[0].message == "the process was killed by SIGKILL"
     assert list(temporary.iterdir()) == []

@@ -45,8 +45,9 @@ def test_the_suite_finds_the_zeros_of_jsep_at_rank_5(opconform, tmp_path):
     executor = ["--executor", "onnxruntime-web", "--executor-option", "provider=jsep"]
     filters = ["--op", "GatherElements", "--dtype", "float32", "--effort", "quick"]
     report = opconform("run", *executor, *filters, "-k", "GatherElements-rank").report
-    finding = next(finding for finding in report.findings if "rank ≥ 5" in finding.depends)
-    assert finding.kind == "wrong-values"
+    # Not by its cause, which a busy machine may leave no time to learn.
+    finding = next(finding for finding in report.findings if finding.kind == "wrong-values")
+    assert len(finding.view.inputs[0].shape) >= 5
 
     (tmp_path / "opconform.py").write_text("raise ImportError('repro.py must stand alone')")
     script = bundle_folder(tmp_path / "conformance-report", finding.id) / "repro.py"

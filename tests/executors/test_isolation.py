@@ -16,12 +16,16 @@ def hoard():
     held = [np.ones(1 << 20) for _ in range(100)]
     time.sleep(600)
 
+def hang():
+    open(os.path.join(os.path.dirname(__file__), "hanging"), "w").close()
+    time.sleep(600)
+
 FAULTS = {
     3: lambda: os.kill(os.getpid(), signal.SIGSEGV),
     4: os.abort,
     5: lambda: os._exit(0),
     6: hoard,
-    7: lambda: time.sleep(600),
+    7: hang,
 }
 
 class Mine(Executor):
@@ -77,6 +81,14 @@ def portable(request, monkeypatch):
     return request.param
 
 
+def await_hang(folder):
+    """Every earlier answer has then been sent, so no timeout can cut one off."""
+    deadline = time.monotonic() + 120
+    while not (folder / "hanging").exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
 def test_only_linux_forks_a_worker(write, trilu, portable):
     spec = write("""
         import psutil
@@ -114,14 +126,15 @@ def test_a_crash_fails_one_case_and_keeps_its_stderr(write, trilu, monkeypatch, 
             assert [reply.status for reply in runner.run(*trilu())] == ["ok"] * 3
 
 
-def test_a_hang_is_cut_off_but_an_answer_may_wait(write, trilu):
-    with open_runner(write(MISBEHAVES, "Mine"), {}, timeout=1) as runner:
-        reply = runner.run(*trilu(7))[-1]
-        assert (reply.status, reply.variant, reply.message) == ("hang", "bad", "no answer in 1 s")
-        model, feeds = trilu(600)
-        runner.submit(model, [feeds])
-        time.sleep(1.2)
+def test_a_hang_is_cut_off_but_an_answer_may_wait(write, trilu, tmp_path):
+    with open_runner(write(MISBEHAVES, "Mine"), {}, timeout=0.1) as runner:
+        for model, feeds in (trilu(2), trilu(7)):
+            runner.submit(model, [feeds])
+        await_hang(tmp_path)
+        time.sleep(0.2)  # past the timeout
         assert [reply.status for reply in runner.receive()] == ["ok"] * 3
+        reply = runner.receive()[-1]
+        assert (reply.status, reply.variant, reply.message) == ("hang", "bad", "no answer in 0.1 s")
 
 
 def test_an_answer_that_nobody_took_is_not_given_to_the_next_case(write, trilu):
@@ -131,16 +144,30 @@ def test_an_answer_that_nobody_took_is_not_given_to_the_next_case(write, trilu):
         assert runner.run(*trilu(2))[0].output.shape == (2, 2)
 
 
-def test_queued_cases_keep_their_order_and_stderr_across_crashes_and_hangs(write, trilu):
+def test_queued_cases_keep_their_order_and_stderr_across_crashes_and_hangs(write, trilu, tmp_path):
     endings = {2: "ok", 900: "ok", 3: "crash", 800: "ok", 7: "hang", 5: "crash", 1: "ok"}
     with open_runner(write(MISBEHAVES, "Mine"), {}) as runner:
         for size, status in endings.items():
             model, feeds = trilu(size)
-            runner.submit(model, [feeds], timeout=1 if status == "hang" else None)
+            runner.submit(model, [feeds], timeout=0.1 if status == "hang" else None)
         for size, status in endings.items():
+            if status == "hang":
+                await_hang(tmp_path)
             replies = runner.receive()
             assert replies[0].output.shape == (size, size)
             assert (replies[-1].status, replies[-1].stderr) == (status, f"noise\nsize {size}\n")
+
+
+def test_each_worker_finds_its_scratch_folder_empty(write, trilu):
+    spec = write("""
+        def run(model, feeds):
+            os.chdir(os.environ["OPCONFORM_SCRATCH"])
+            print(os.listdir())
+            os.mkdir("left")
+            os.abort()
+    """)
+    with open_runner(spec, {}) as runner:
+        assert [runner.run(*trilu())[0].stderr for _ in range(2)] == ["[]\n", "[]\n"]
 
 
 def test_a_crash_on_import_stops_the_run_with_its_output(write):
