@@ -1,12 +1,11 @@
 """A report's findings as a list of faults: one for each cause, whatever operators it shows in."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from .causes import gist
-from .model import SEVERITIES, Finding, Kind, Report, Severity, TensorView
+from .causes import covers, gist
+from .model import SEVERITIES, Finding, Report, Severity, TensorView
 
 # Values outside these magnitudes are edge cases: subnormals, and what overflows an int32.
 _SMALLEST = {"float16": 6.1e-5, "float64": 2.2e-308, "complex128": 2.2e-308}
@@ -53,53 +52,64 @@ class Fault:
         return SEVERITIES.index(self.severity), self.harm, -self.cases, self.lead.id
 
 
-@dataclass(frozen=True)
-class _Symptom:
-    """What the findings of a fault share."""
-
-    severity: Severity
-    kind: Kind
-    sign: str
-    # False where the sign is too common to tell faults apart, so that causes must agree too.
-    suffices: bool
-
-
 def faults_of(report: Report) -> list[Fault]:
     """The faults, by severity, then by harm, then by how many cases they explain."""
     harms = {finding.id: _harm(finding, report) for finding in report.findings}
-    alike: defaultdict[_Symptom, list[Finding]] = defaultdict(list)
-    for finding in report.findings:
-        alike[_symptom(finding, harms[finding.id])].append(finding)
+
+    def are_listed_together(first: Finding, second: Finding) -> bool:
+        if (first.severity, first.kind) != (second.severity, second.kind):
+            return False
+        if Harm.CRASH_WHILE_REFUSING in (harms[first.id], harms[second.id]):
+            return harms[first.id] == harms[second.id] and _refuse_alike(first, second)
+        return are_one_fault(first, second) or _may_be_one_fault(first, second)
+
     faults = []
-    for symptom, findings in alike.items():
-        for group in [findings] if symptom.suffices else _by_cause(findings):
-            group.sort(key=lambda finding: (harms[finding.id], finding.urgency))
-            faults.append(Fault(group, harms[group[0].id]))
+    for group in _chained(report.findings, are_listed_together):
+        group.sort(key=lambda finding: (harms[finding.id], finding.urgency))
+        faults.append(Fault(group, harms[group[0].id]))
     return sorted(faults, key=lambda fault: fault.urgency)
 
 
-def _symptom(finding: Finding, harm: Harm) -> _Symptom:
-    def symptom(sign: str, *, suffices: bool) -> _Symptom:
-        return _Symptom(finding.severity, finding.kind, sign, suffices)
+def are_one_fault(first: Finding, second: Finding) -> bool:
+    """Whether two findings on valid cases show the same signs, whatever their operators."""
+    if first.kind != second.kind or first.is_on_invalid_case or second.is_on_invalid_case:
+        return False
+    if first.kind == "error":
+        return _gist(first) == _gist(second) or _have_one_cause(first, second)
+    if _sign(first) != _sign(second):
+        return False
+    return _is_own_cause(first.effect) or _have_one_cause(first, second)
 
-    message = gist(finding.summary, finding.op)
-    if finding.kind == "accepted-invalid":
-        return symptom(finding.features.get("invalid", message), suffices=True)
-    if finding.kind == "error":
-        return symptom(message, suffices=True)
-    if finding.kind in ("crash", "hang"):
-        if finding.is_on_invalid_case:  # all are mended alike, by checking the input
-            return symptom(f"invalid: {message}", suffices=True)
-        if harm is Harm.CRASH_WHILE_REFUSING:
-            return symptom(f"refusing: {finding.kind}", suffices=True)
-        # A signal's name alone says nothing of where the process died.
-        last_words = gist(finding.stderr.strip().partition("\n")[0], finding.op)
-        return symptom(f"{message}\n{last_words}", suffices=False)
-    if finding.effect:
-        return symptom(finding.effect, suffices=_is_own_cause(finding.effect))
-    # With no effect to go by, only the very same conditions make one fault.
-    conditions = _conditions(finding)
-    return symptom(repr(sorted(conditions.items())) if conditions else finding.id, suffices=True)
+
+def _may_be_one_fault(first: Finding, second: Finding) -> bool:
+    """Enough to list them together, though too little to excuse one by the other."""
+    if first.kind == "accepted-invalid":
+        return _flaw(first) == _flaw(second)
+    return bool(_sign(first)) and _sign(first) == _sign(second) and _are_compatible(first, second)
+
+
+def _refuse_alike(first: Finding, second: Finding) -> bool:
+    """All crashes on invalid cases are mended alike, by checking the input."""
+    if first.is_on_invalid_case and second.is_on_invalid_case:
+        return _gist(first) == _gist(second)
+    return first.is_on_invalid_case == second.is_on_invalid_case
+
+
+def _gist(finding: Finding) -> str:
+    return gist(finding.summary, finding.op)
+
+
+def _flaw(finding: Finding) -> str:
+    return finding.features.get("invalid") or _gist(finding)
+
+
+def _sign(finding: Finding) -> str:
+    """What happened to the answer, or how the process ended."""
+    if finding.kind not in ("crash", "hang"):
+        return finding.effect
+    # A signal's name alone says nothing of where the process died.
+    last_words = gist(finding.stderr.strip().partition("\n")[0], finding.op)
+    return f"{_gist(finding)}\n{last_words}"
 
 
 def _is_own_cause(effect: str) -> bool:
@@ -113,13 +123,20 @@ def _conditions(finding: Finding) -> dict[str, list[str]]:
     return {name: values for name, values in finding.cause.items() if name not in signs}
 
 
-def _by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
-    """Join the findings that a chain of compatible causes connects."""
+def _have_one_cause(first: Finding, second: Finding) -> bool:
+    """Whether each has conditions, and the other's witness meets them."""
+    a, b = _conditions(first), _conditions(second)
+    return bool(a and b) and (a == b or (covers(a, second.features) and covers(b, first.features)))
+
+
+def _chained(
+    findings: Sequence[Finding], are_linked: Callable[[Finding, Finding], bool]
+) -> list[list[Finding]]:
     groups: list[list[Finding]] = []
     for finding in findings:
         joined, others = [finding], []
         for group in groups:
-            if any(_are_compatible(finding, member) for member in group):
+            if any(are_linked(finding, member) for member in group):
                 joined += group
             else:
                 others.append(group)

@@ -36,6 +36,7 @@ class Explanation:
     # The cases that it rests on.
     failures: list[Facts] = field(default_factory=list)
     passes: list[Facts] = field(default_factory=list)
+    needs: frozenset[str] | None = None
 
 
 @dataclass(eq=False)
@@ -50,6 +51,9 @@ class OpenFinding:
     # The cases that its causes were learnt from.
     failures: list[Facts] = field(default_factory=list)
     passes: list[Facts] = field(default_factory=list)
+    # Of its witness: what it needs, and the rule that it breaks if it is invalid.
+    needs: frozenset[str] | None = None
+    broken_rule: str = ""
 
     def covers(self, facts: Mapping[str, str]) -> bool:
         return any(covers(cause, facts) for cause in self.finding.causes)
@@ -61,6 +65,11 @@ class OpenFinding:
         finding.revision += 1
         self.failures, self.passes = why.failures, why.passes
         self.put_into_words()
+
+    def excuse(self, rule: Rule) -> None:
+        """Count it as another sight of a known fault."""
+        self.rule, self.finding.severity, self.finding.reason = rule, "known", rule.reason
+        self.finding.notes.append(f"the same fault as {rule.id}, outside its conditions")
 
     def take_in(self, facts: Facts) -> None:
         """Widen it to a failure that belongs to it, but lies outside its causes."""
@@ -88,18 +97,32 @@ class OpenFinding:
             finding.also_fails_on = [name for name in failing if name != own["dtype"]]
             finding.passes_on = [name for name in passing if name not in failing]
 
-    def explains(self, sighting: Sighting) -> bool:
+    def explains(self, sighting: Sighting, on_file: Sequence["OpenFinding"]) -> bool:
         """A fault also shows on cases that can earn only an advisory, and is nothing new there."""
         if self.outcome not in ("failed", sighting.symptom[0]):
             return False
-        return self.covers(sighting.facts) or self._loses_the_same(sighting.facts)
+        if self._loses_the_same(sighting.facts):
+            return True
+        return self.covers(sighting.facts) and self._accounts_for(sighting.needs, on_file)
+
+    def _accounts_for(self, needs: frozenset[str] | None, on_file: Sequence["OpenFinding"]) -> bool:
+        """A failure needs what its fault does, and more only if other faults show in it too."""
+        if needs is None or self.needs is None:
+            return True
+        within = [each.needs for each in on_file if each.needs and each.needs <= needs]
+        return self.needs <= needs == self.needs.union(*within)
 
     def _loses_the_same(self, facts: Facts) -> bool:
         """An answer that is exactly what the witness's loss of precision gives belongs to it."""
         own = self.finding.features
-        if "effect" not in facts or own["repeatable"] != "yes" or "variant" in self.finding.cause:
+        if own["repeatable"] != "yes" or "variant" in self.finding.cause:
             return False
-        return any(covers({"effect": [e]}, own) and covers({"effect": [e]}, facts) for e in LOSSES)
+        return covers({"effect": losses_in(own)}, facts)
+
+
+def losses_in(facts: Facts) -> list[str]:
+    """The losses of precision that give exactly a wrong answer."""
+    return [loss for loss in LOSSES if covers({"effect": [loss]}, facts)]
 
 
 def write_up(found: Reproduction, why: Explanation, rule: Rule | None, source: str) -> OpenFinding:
@@ -108,7 +131,7 @@ def write_up(found: Reproduction, why: Explanation, rule: Rule | None, source: s
     evidence = evidence_of(outcome, found.predecessors, is_race=is_race)
     severity = cast(Severity, "known" if rule else outcome.verdict.outcome)
     finding = Finding(
-        id=(rule and rule.id) or _name(trial, why.cause, outcome.verdict.outcome),
+        id=(rule and rule.id) or _name(trial, why.cause, outcome.verdict.outcome, outcome.facts),
         op=trial.op,
         opset=trial.sent.opset,
         severity=severity,
@@ -127,7 +150,9 @@ def write_up(found: Reproduction, why: Explanation, rule: Rule | None, source: s
         reason=rule.reason if rule else "",
         view=view_of(evidence),
     )
-    each = OpenFinding(finding, outcome.verdict.outcome, evidence, rule, why.failures, why.passes)
+    each = OpenFinding(finding, outcome.verdict.outcome, evidence, rule)
+    each.failures, each.passes = why.failures, why.passes
+    each.needs, each.broken_rule = why.needs, trial.broken_rule
     each.put_into_words()
     return each
 
@@ -137,7 +162,7 @@ def own_error(trial: Trial, message: str) -> OpenFinding:
     cause = {"op": [trial.op], "kind": ["oracle-error"]}
     evidence = Evidence([trial.sent])
     finding = Finding(
-        id=_name(trial, cause, "internal"),
+        id=_name(trial, cause, "internal", {}),
         op=trial.op,
         opset=trial.sent.opset,
         severity="internal",
@@ -150,7 +175,7 @@ def own_error(trial: Trial, message: str) -> OpenFinding:
     return OpenFinding(finding, "failed", evidence)
 
 
-def _name(trial: Trial, cause: Cause, outcome: str) -> str:
+def _name(trial: Trial, cause: Cause, outcome: str, facts: Facts) -> str:
     """Such as scatternd-int8-add-3fa2c1. Bounds and rates, which vary by chance, have no part."""
     mode = trial.subject.mode
     names = ["dtype", mode.name] if mode else ["dtype"]
@@ -158,9 +183,10 @@ def _name(trial: Trial, cause: Cause, outcome: str) -> str:
     if cause.get("repeatable") == ["sometimes"]:
         words.append("race")
     words += [kind for kind in cause["kind"][:1] if kind != "wrong-values"]
-    marks = [cause.get(name) for name in ("effect", "message", "repeatable")]
-    invalid = [name.split()[0] for name in cause.get("invalid", ())]
-    identity = json.dumps([words, outcome, sorted(subjects_of(cause)), marks, invalid])
+    marks = [cause.get("effect"), cause.get("repeatable"), facts.get("message"), trial.broken_rule]
+    # An error is known by its message, whatever else was learnt of it.
+    subjects = [] if facts.get("kind") == "error" else sorted(subjects_of(cause))
+    identity = json.dumps([words, outcome, subjects, marks])
     return "-".join([*words, hashlib.sha256(identity.encode()).hexdigest()[:6]]).lower()
 
 

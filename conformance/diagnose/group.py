@@ -9,6 +9,7 @@ from time import monotonic
 from ...reference.case import Case
 from ...reports.causes import covers
 from ...reports.known import KnownFailures, Rule
+from ...reports.triage import are_one_fault
 from ..generate.plan import Plan
 from ..run.link import Link
 from ..run.outcome import Outcome, Sighting
@@ -16,6 +17,7 @@ from ..run.trial import Trial
 from .explain import as_it_stands, as_the_rule_says, unexplained
 from .findings import Explanation, OpenFinding, write_up
 from .inquiry import Inquiry
+from .needs import with_needs
 from .reproduce import Reproduction
 from .witnesses import Witnessed, run_witnesses
 
@@ -80,16 +82,23 @@ class Findings:
 
         `history` is what the executor ran before it.
         """
-        each = None if begun else self.explaining(outcome)
+        each, leads = None if begun else self.explaining(outcome), []
         for attempt in range(0 if each else _INVESTIGATIONS):
             if each:  # it shrank to another fault's witness, and the next try stays out of that
                 yield each
-            each = self._finish(begun if begun and not attempt else self.begin(outcome, history))
-            if not each.failures or each.explains(outcome.sighting()):
+            found = begun if begun and not attempt else self.begin(outcome, history)
+            each = self._finish(found)
+            leads += found.leads.values()
+            if not each.failures or self._fits(each, outcome):
                 break
         assert each
         if not each.rule:
             each.take_in(outcome.facts)
+        for lead in leads:
+            if self._has_time(lead.trial.op) and not self.explaining(lead):
+                found = self.begin(lead, ())
+                if found.repeatable == "yes":  # what ran before it is no longer known
+                    yield from self.file(lead, (), found)
         yield each
 
     def explaining(self, outcome: Outcome) -> OpenFinding | None:
@@ -120,7 +129,7 @@ class Findings:
             """Shrinking stays out of the findings on file, or it would slip to their faults."""
             if self._plain_rule(other.facts) is not rule:
                 return False
-            return bool(rule) or not any(each.explains(other.sighting()) for each in self._of(op))
+            return bool(rule) or not any(self._fits(each, other) for each in self._of(op))
 
         found = Reproduction(self._link, first, belongs, seconds)
         if self._has_time(op):
@@ -138,6 +147,7 @@ class Findings:
             if same is None:
                 source = self._link.source(found.outcome)
                 same = self._add(op, write_up(found, why, rule, source))
+                self._excuse_if_known(same)
             elif why.failures:
                 same.revise(why)
         self._link.restart()
@@ -149,8 +159,7 @@ class Findings:
         op = found.first.trial.op
         if not self._has_time(op):
             return unexplained(found, "the time for it ran out"), None
-        alike = (e for e in self._of(op) if e.rule is rule and _is_alike(e, found))
-        if same := next(alike, None):
+        if same := self._alike(found, rule):
             return as_it_stands(found), same
         found.shrink()
         if rule and not found.is_hang:
@@ -160,9 +169,29 @@ class Findings:
             or found.first.trial.invalid
             or not found.first.trial.is_editable
         ):
-            alike = (e for e in self._of(op) if e.rule is rule and _is_alike(e, found))
-            return as_it_stands(found), next(alike, None)
+            return as_it_stands(found), self._alike(found, rule)
         return Inquiry(found, self._plans[op], self._of(op)).explain()
+
+    def _alike(self, found: Reproduction, rule: Rule | None) -> OpenFinding | None:
+        """The finding that a failure plainly belongs to, though it has no cause to go by."""
+        for each in self._of(found.first.trial.op):
+            is_witnessed = each.rule is not None and each.rule.needs_witness
+            if (each.rule is rule or (is_witnessed and not rule)) and _is_alike(each, found):
+                return each
+        return None
+
+    def _excuse_if_known(self, new: OpenFinding) -> None:
+        """A known fault may show under another operator, or in a place that its rule left out."""
+        for rule in self._known.rules if not new.rule else ():
+            if rule.witnessed_op and new.finding.kind in rule.causes[0].get("kind", ()):
+                known = next(w.finding for w in self.witnessed(rule.witnessed_op) if w.rule is rule)
+                if (
+                    known
+                    and known.outcome == new.outcome
+                    and are_one_fault(known.finding, new.finding)
+                ):
+                    new.excuse(rule)
+                    return
 
     def _add(self, op: str, new: OpenFinding) -> OpenFinding:
         while not new.rule and any(old.finding.id == new.finding.id for old in self._of(op)):
@@ -193,12 +222,19 @@ class Findings:
         finally:
             self._spent[found.first.trial.op] += monotonic() - started
 
+    def _fits(self, each: OpenFinding, outcome: Outcome) -> bool:
+        """Its needs take further runs, so they are measured only if all else fits."""
+        on_file = self._of(outcome.trial.op)
+        if not each.explains(outcome.sighting(), on_file):
+            return False
+        return each.needs is None or each.explains(with_needs(self._link, outcome), on_file)
+
     def _explains(self, each: OpenFinding, outcome: Outcome) -> bool:
-        if each.explains(outcome.sighting()):
+        if self._fits(each, outcome):
             return True
         repeatable = each.finding.features["repeatable"]
         unsteady = Sighting(outcome.symptom, outcome.facts | {"repeatable": repeatable})
-        if repeatable == "yes" or not each.explains(unsteady):
+        if repeatable == "yes" or not each.explains(unsteady, ()):
             return False
         # It blames luck or earlier cases, which must not hide a case that always fails by itself.
         if repeatable == "after other cases":
@@ -211,12 +247,10 @@ class Findings:
 
 
 def _is_alike(each: OpenFinding, found: Reproduction) -> bool:
-    """Whether a failure that has no cause to go by is plainly that of a finding."""
-    before, now = each.finding.features, found.first.facts
-    if (each.outcome, before["kind"]) != found.first.symptom:
+    outcome, kind = found.first.symptom
+    kinds, broken_rule = {each.finding.kind, kind}, found.first.trial.broken_rule
+    if each.outcome != outcome or each.broken_rule != broken_rule:
         return False
-    if "invalid" in before or "invalid" in now:
-        # One missing check lets "index too high" and "index too low" through alike.
-        flaws = (each.get("invalid", "").removeprefix("int32 ") for each in (before, now))
-        return len({flaw.partition(" ")[0] for flaw in flaws}) == 1
-    return before["repeatable"] == found.repeatable != "yes"
+    if broken_rule:  # an unchecked size may run out of memory or of time, whichever comes first
+        return len(kinds) == 1 or kinds == {"crash", "hang"}
+    return len(kinds) == 1 and each.finding.features["repeatable"] == found.repeatable != "yes"

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from ...reference.precision import LOSSES
 from ...reports.causes import Cause, covers, where_of
 from ..generate import edits
 from ..generate.choices import Seeded
 from ..generate.plan import Plan
 from ..run.outcome import Sighting
 from ..run.trial import Trial
-from .findings import Explanation, OpenFinding
+from .findings import Explanation, OpenFinding, losses_in
 from .learn import Facts, Learner
 from .reproduce import Reproduction
 from .separate import are_two_faults, common_to
@@ -22,6 +21,7 @@ _FIRST, _INSIDE, _OUTSIDE, _ROUNDS, _FINAL = 80, 24, 16, 4, 64
 # So many draws are made for each case that is wanted, since most miss a narrow region.
 _DRAWS_A_CASE = 10
 _TELLING_LENGTH = 16
+_WITHOUT_AN_ANSWER = {"error", "crash", "hang"}
 
 
 class Inquiry:
@@ -32,6 +32,7 @@ class Inquiry:
         self._hidden, self._is_one_fault = self._hidden_regions(), False
         # Most runtimes earn many advisories, and none of them fails a run.
         self._brevity = 2 if self._witness.verdict.outcome == "advisory" else 1
+        self._needs = found.sighting(found.outcome).needs
         self._failures: list[Facts] = [self._witness.facts]
         self._passes: list[Facts] = []
         self._near = [found.outcome.trial.case]  # failing cases to vary further
@@ -59,10 +60,11 @@ class Inquiry:
         result = Explanation(
             {"op": [self._plan.subject.name], "kind": kinds}
             | {n: list(v) for n, v in cause.items()},
-            holds=(len(inside), sum(map(self._bears_out, inside))),
+            holds=(len(inside), sum(not self._is_absent(each) for each in inside)),
             notes=list(self._size_notes()),
             failures=own,
             passes=self._passes,
+            needs=self._needs,
         )
         if variants := self._failing_variants():
             older = same.finding.cause.get("variant", ()) if same else variants
@@ -82,6 +84,11 @@ class Inquiry:
 
     def _is_same_fault(self, other: OpenFinding, own: Sequence[Facts]) -> bool:
         if not other.failures or other.outcome != self._witness.verdict.outcome:
+            return False
+        losses, theirs = losses_in(self._witness.facts), losses_in(other.finding.features)
+        if losses and theirs and set(losses).isdisjoint(theirs):
+            return False
+        if None not in (other.needs, self._needs) and other.needs != self._needs:
             return False
         kinds = {other.finding.kind, self._witness.verdict.kind}
         if len(kinds) > 1 and kinds & {"crash", "hang"}:  # too grave to stand behind another kind
@@ -131,7 +138,7 @@ class Inquiry:
         for trial in trials:
             if not self._found.has_time:
                 break
-            sighting = self._found.run(trial)[0].sighting()
+            sighting = self._found.sighting(self._found.run(trial)[0])
             if sighting.symptom[0] != "unsupported":
                 judged.append(sighting)
             if self._take(sighting) and trial.case.size <= 4 * self._near[0].size + 512:
@@ -140,27 +147,43 @@ class Inquiry:
 
     def _take(self, sighting: Sighting) -> bool:
         """Add a sighting to the evidence. Return whether it is a failure like the witness."""
-        if any(covers(region, sighting.facts) for region in self._hidden):
+        if self._is_hidden(sighting):
             return False
-        if sighting.symptom[0] == "passed":
+        if self._is_absent(sighting):
             self._passes.append(sighting.facts)
-        kinds = {self._witness.verdict.kind, self._failures[0]["kind"]}
-        is_like = sighting.symptom[0] == self._witness.symptom[0] and sighting.symptom[1] in kinds
-        if is_like and not any(each.explains(sighting) for each in self._others):
+            return False
+        is_like = (
+            sighting.symptom[0] == self._witness.symptom[0] and sighting.symptom[1] in self._kinds
+        )
+        if None not in (sighting.needs, self._needs):
+            is_like = is_like and sighting.needs == self._needs
+        if is_like and not any(each.explains(sighting, self._others) for each in self._others):
             self._failures.append(sighting.facts)
             return True
         return False
 
-    def _bears_out(self, sighting: Sighting) -> bool:
-        """What is skipped for a hang must hang. Any other cause's cases need only go wrong."""
-        if self._found.is_hang:
-            return sighting.symptom == self._witness.symptom
-        return sighting.symptom[0] != "passed"
+    @property
+    def _kinds(self) -> set[str]:
+        """The witness's, and that of the finding which it has joined."""
+        return {self._witness.verdict.kind, self._failures[0]["kind"]}
+
+    def _is_hidden(self, sighting: Sighting) -> bool:
+        return any(covers(region, sighting.facts) for region in self._hidden)
+
+    def _is_absent(self, sighting: Sighting) -> bool:
+        """Whether this fault does not show on a case, though another may."""
+        outcome, kind = sighting.symptom
+        if outcome in ("passed", "unsupported"):
+            return outcome == "passed"
+        if self._needs is not None and sighting.needs is not None:
+            return not self._needs <= sighting.needs
+        # An error or a crash could hide a wrong value, and nothing hides those.
+        return kind not in self._kinds and self._kinds <= _WITHOUT_AN_ANSWER
 
     def _learn(self) -> tuple[list[Facts], Cause]:
         """The failures that are this fault's, and what they all have in common."""
         own, passes = self._failures, self._passes
-        if losses := [effect for effect in self._witness.effects if effect in LOSSES]:
+        if losses := losses_in(self._witness.facts):
             # Such an answer is exact evidence of its cause, wherever it lies.
             own = [each for each in own if covers({"effect": losses}, each)]
             return own, common_to(self._plan, own, passes)

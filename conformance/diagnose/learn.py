@@ -8,7 +8,7 @@ from math import comb, log
 import numpy as np
 
 from ...reports.causes import NUMBER, Cause
-from ..generate.common import OPSET, VALUE_FLAGS
+from ..generate.common import FLAGS, OPSET, VALUE_FLAGS
 from ..generate.features import Count
 from ..generate.subject import Subject
 
@@ -49,7 +49,7 @@ class Learner:
         self._failures, self._failed = failures, np.arange(len(cases)) < len(failures)
         self._lengths = [extent.name for extent in subject.extents]
         self._counts = [feature.name for feature in subject.features]
-        features = (*subject.features, subject.empty, *VALUE_FLAGS)
+        features = (*subject.features, subject.empty, *FLAGS)
         words = [f.name for f in features if not isinstance(f, Count) and f is not OPSET]
         numbers = [name.removeprefix(NUMBER) for name in cases[0] if name.startswith(NUMBER)]
         left_out = () if with_values else _OF_VALUES

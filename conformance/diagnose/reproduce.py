@@ -13,6 +13,7 @@ from ..generate.features import Edit
 from ..run.link import Link
 from ..run.outcome import Outcome, Sighting
 from ..run.trial import Trial
+from .needs import with_needs
 from .shrink import Shrinker
 
 Repeatable = Literal["yes", "sometimes", "after other cases"]
@@ -43,6 +44,8 @@ class Reproduction:
         self.cut_short = False
         # What the shrinker tried, which is evidence for the cause too.
         self.tried: list[Sighting] = []
+        # Failures of other kinds that the tries came upon: the smallest with each message.
+        self.leads: dict[tuple[str, str], Outcome] = {}
         self._link, self._belongs, self._seconds = link, belongs, seconds
         self._variant = first.reply.variant or None
         self._isolate = False  # whether each try needs a fresh executor
@@ -92,7 +95,13 @@ class Reproduction:
         answer = self._link.ask(trial, variant, impatient=self.is_hang)
         if answer.oracle_error:
             raise OracleError(answer.oracle_error)
+        self._keep_lead(answer.worst)
         return answer.outcomes
+
+    def sighting(self, outcome: Outcome) -> Sighting:
+        """With its needs, unless luck or earlier cases would blur them."""
+        is_steady = self.repeatable == "yes" and not self._isolate
+        return with_needs(self._link, outcome) if is_steady else outcome.sighting()
 
     def matches(self, outcome: Outcome) -> bool:
         return outcome.symptom == self.first.symptom
@@ -103,13 +112,20 @@ class Reproduction:
         self.outcome = outcome or self.outcome
         return outcome is not None
 
+    def _keep_lead(self, other: Outcome) -> None:
+        if other.verdict.outcome == "failed" and not self.matches(other) and not self.is_hang:
+            sign = other.verdict.kind, other.facts.get("message", "")
+            smallest = self.leads.setdefault(sign, other)
+            if other.trial.case.size < smallest.trial.case.size:
+                self.leads[sign] = other
+
     def _fails(self, trial: Trial) -> Outcome | None:
         """A race must show twice, or shrinking would leave it too rare to reproduce."""
         tries, needed = (_TRIES_FOR_A_RACE, 2) if self.repeatable == "sometimes" else (1, 1)
         for _ in range(tries):
             outcome = self.run(trial)[0]
             if self.repeatable == "yes":
-                self.tried.append(outcome.sighting())
+                self.tried.append(self.sighting(outcome))
             needed -= self.matches(outcome)
             if not needed:
                 return outcome if self._belongs(outcome) else None
@@ -200,15 +216,10 @@ class Reproduction:
                 if value in feature.odd and value != feature.measure(old.case):
                     return False
         try:
-            return _letters(new.problem) == _letters(old.problem)
+            return new.broken_rule == old.broken_rule
         except (LookupError, ValueError):  # the corruption no longer fits
             return False
 
 
 def _outline(case: Case) -> object:
     return case.nodes[-1].op, next(iter(case.tensors.values())).shape
-
-
-def _letters(message: str | None) -> str:
-    """Why a case is invalid, without the figures."""
-    return "".join(filter(str.isalpha, message or ""))

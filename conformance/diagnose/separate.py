@@ -39,8 +39,12 @@ def are_two_faults(
     both = _Group(plan, [*first, *second], passes)
     apart = sum(group.lies_apart_in(both) for group in groups)
     differences = _lacking(first, second) + _lacking(second, first)
+    if set(shared_effects([*first, *second])) - set(_VAGUE):
+        differences = 0
     # Two groups always lie in "this value or that one", which is nothing in common.
     common = {name: v for name, v in both.cause.items() if len(v) == 1 or name == DTYPE.name}
+    if _is_one_refusal(first, second, both, common):
+        return False
     if _share(plan, common) > _WIDE:
         return apart == 2 or (apart == 1 and differences > 0)
     in_own_code = sum(group.selects_within(both) for group in groups)
@@ -49,16 +53,28 @@ def are_two_faults(
     return in_own_code > 0 and differences == 2
 
 
+def _is_one_refusal(
+    first: Sequence[Facts], second: Sequence[Facts], both: "_Group", common: Cause
+) -> bool:
+    """Errors that together fill one plain region, where each input trips a check of its own."""
+    if first[0]["kind"] != second[0]["kind"] or "message" not in first[0]:
+        return False
+    is_plain = common == both.cause or first[0]["message"] == second[0].get("message")
+    return bool(both.cause) and is_plain and both.rate >= _NEARLY_ALL
+
+
 class _Group:
     """Some failures, and the conditions on shapes, types and spellings that they all meet."""
 
     def __init__(self, plan: Plan, failures: Sequence[Facts], passes: Sequence[Facts]) -> None:
         self.cause = Learner(plan.subject, failures, passes, with_values=False).necessary()
         self.share = _share(plan, self.cause)
+        self.rate = len(failures) / (len(failures) + sum(covers(self.cause, x) for x in passes))
         # A kernel picks its code by type, mode, rank and large sizes, and seldom by much else.
         selectors = {name: v for name, v in self.cause.items() if _selects_code(plan, name, v)}
+        if self.rate < _MOSTLY:  # then bounds only fence in what the words cannot say
+            selectors = {name: v for name, v in selectors.items() if not expression(name)}
         self.share_of_code = _share(plan, selectors)
-        self.rate = len(failures) / (len(failures) + sum(covers(self.cause, x) for x in passes))
 
     def lies_apart_in(self, whole: "_Group") -> bool:
         is_plain = self.rate >= _NEARLY_ALL and len(self.cause) <= _FEW_CONDITIONS

@@ -7,11 +7,10 @@ import numpy as np
 
 from ...reference.case import Case
 from ...reference.contract import problem
-from ...reference.schema import schema
 from ...reports.causes import NUMBER, Cause, covers, subjects_of
 from ..generate import edits, shapes, values
 from ..generate.choices import Seeded
-from ..generate.common import DTYPE, OPSET, VALUE_FLAGS, VALUES
+from ..generate.common import CONSTANTS, DTYPE, EMPTY_CONSTANT, OPSET, VALUE_FLAGS, VALUES
 from ..generate.features import Edit, Extent, Feature, Value
 from ..generate.plan import Plan, weighted
 
@@ -62,6 +61,9 @@ class Variations:
                 pins[extent] = choices.pick(long)
         if any(cause.get(flag.name) == ["yes"] for flag in VALUE_FLAGS):
             pins[VALUES] = choices.pick(("special", "any-bits"))
+        if cause.get(EMPTY_CONSTANT.name) == ["yes"]:
+            for feature in (self._subject.empty, CONSTANTS):
+                pins.setdefault(feature, choices.pick(feature.values[1:]))
         return self._drawn(pins)
 
     def _redrawn(self, case: Case, one_in: int) -> Case | None:
@@ -109,8 +111,7 @@ class Variations:
         yield from (edits.respell(opset=opset) for opset in subject.opsets)
         yield from (edits.respell(constants=[name]) for name in case.inputs)
         yield edits.respell(constants=list(case.inputs))
-        defaults = schema(case.op, case.opset).defaults
-        yield lambda now: now.replace(attributes={**defaults, **now.attributes})
+        yield edits.with_defaults
         for feature in subject.features:
             yield from feature.simplify(case) if feature.simplify else ()
         yield from (self._refill(style) for style in values.STYLES)

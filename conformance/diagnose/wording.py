@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from ...reports.causes import Cause, expression, is_integer
-from ..generate.common import VALUE_FLAGS
+from ...reports.causes import Cause, expression, is_integer, where_of
+from ..generate.common import FLAGS
 from ..generate.features import LENGTHS
 from ..generate.subject import Subject
 
@@ -14,6 +14,8 @@ _SIGNS = {" >= ": " ≥ ", " <= ": " ≤ ", " == ": " = ", " != ": " ≠ "}
 _CONVINCING = 20
 # Fewer fresh failures than this do not show that the dtype plays no part.
 _TELLING = 10
+# With fewer, the cause is little more than a guess from the shrunk case.
+_SUGGESTIVE = 4
 
 
 def is_certain(holds: tuple[int, int] | None) -> bool:
@@ -23,16 +25,20 @@ def is_certain(holds: tuple[int, int] | None) -> bool:
 
 def sentence(subject: Subject, causes: Sequence[Cause], holds: tuple[int, int] | None) -> str:
     """Such as "only with a negative index, reduction add or mul; any dtype"."""
-    features = {each.name: each for each in (*subject.features, subject.empty, *VALUE_FLAGS)}
+    features = {each.name: each for each in (*subject.features, subject.empty, *FLAGS)}
     phrases = {name: feature.phrase for name, feature in features.items() if feature.phrase}
     words = {name: feature.words() for name, feature in features.items()}
+    widest = [c for c in causes if not any(_lies_within(c, other) for other in causes)]
+    if causes[0] not in widest:  # the rate is of that one
+        holds = None
     regions = [
         ", ".join(
             _term(n, values, phrases, words) for n, values in cause.items() if n not in _UNSPOKEN
         )
-        for cause in causes
+        for cause in widest
     ]
-    parts = [f"only with {'; or with '.join(dict.fromkeys(regions))}"] if all(regions) else []
+    only = "perhaps only" if holds is not None and holds[1] < _SUGGESTIVE else "only"
+    parts = [f"{only} with {'; or with '.join(dict.fromkeys(regions))}"] if all(regions) else []
     if holds is not None:
         tried, failed = holds
         if failed >= _TELLING and not any("dtype" in cause for cause in causes):
@@ -42,6 +48,12 @@ def sentence(subject: Subject, causes: Sequence[Cause], holds: tuple[int, int] |
         elif not is_certain(holds):
             parts.append(f"fails in {failed} of {tried} such cases")
     return "; ".join(parts)
+
+
+def _lies_within(cause: Cause, other: Cause) -> bool:
+    """Whether it has all of the other's conditions, and more."""
+    own, theirs = where_of(cause), where_of(other)
+    return len(own) > len(theirs) and all(own.get(name) == theirs[name] for name in theirs)
 
 
 def _term(

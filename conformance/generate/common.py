@@ -47,19 +47,28 @@ def _is_same(value: object, default: object) -> bool:
 
 DTYPE = Feature("dtype", tuple(DTYPES), lambda case: case.dtype)
 OPSET = Feature(
-    "opset", range(1, NEWEST_OPSET + 1), lambda case: case.opset, simplify=lambda _: [lowest_opset]
+    "opset",
+    range(1, NEWEST_OPSET + 1),
+    lambda case: case.opset,
+    simplify=lambda _: [lowest_opset],
+    is_spelling=True,
 )
 RANK = Count("rank", range(1, 9), lambda case: case.data.ndim)
 # The tensors of a variadic input or output. Runtimes bind, or pass by value, only so many at once.
 PARTS = Count("parts", (1, 2, 3, 4, 5, 8, 9, 17, 33, 64), _parts)
 CONSTANTS = Feature[str](
-    "constants", ("none", "indices", "values", "all"), _constants, simplify=_fewer_constants
+    "constants",
+    ("none", "indices", "values", "all"),
+    _constants,
+    simplify=_fewer_constants,
+    is_spelling=True,
 )
 DEFAULTS = Feature[str](
     "defaults",
     ("omitted", "given"),
     lambda case: "given" if _spelt_out(case) else "omitted",
     simplify=lambda case: map(edits.without_attribute, _spelt_out(case)),
+    is_spelling=True,
 )
 BLANK_INPUT = Feature(
     "blank_input",
@@ -67,6 +76,7 @@ BLANK_INPUT = Feature(
     lambda case: case.blank,
     phrase='an input spelt ""',
     simplify=lambda _: [edits.respell(blank=False)],
+    is_spelling=True,
 )
 
 # These are only pins.
@@ -106,6 +116,7 @@ NEGATIVE_AXIS = Feature(
     lambda case: case.attribute("axis") < 0,
     phrase="a negative axis",
     simplify=lambda _: [_with_positive_axis],
+    is_spelling=True,
 )
 FIRST_AXIS: Pins = {AXIS_PLACE: "first", NEGATIVE_AXIS: False}
 # The rank that an axis in each place needs, to be in that place alone.
@@ -153,3 +164,11 @@ VALUE_FLAGS = (
     _occurs("negative_value", "a negative value", lambda x: x < 0, in_integers=True),
     _occurs("large_value", "a large value", _is_large, in_integers=True),
 )
+EMPTY_CONSTANT = Feature(
+    "empty_constant",
+    BOTH,
+    lambda case: any(not tensor.size for tensor in case.constants.values()),
+    "an empty constant",
+)
+# What a cause may speak of, though no case is drawn with it as a pin.
+FLAGS = (*VALUE_FLAGS, EMPTY_CONSTANT)

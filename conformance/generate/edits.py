@@ -74,6 +74,11 @@ def without_attribute(name: str) -> Edit:
     return edit
 
 
+def with_defaults(case: Case) -> Case:
+    """Spell out the attributes that are left to their defaults."""
+    return case.replace(attributes={**schema(case.op, case.opset).defaults, **case.attributes})
+
+
 def without_input(name: str) -> Edit:
     """Leave an input out. Those after it in a variadic list move up."""
 

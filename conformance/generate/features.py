@@ -29,6 +29,8 @@ class Feature(Generic[T]):
     phrase: str = ""
     # Edits that make a case plainer in this feature, for the shrinker.
     simplify: Callable[[Case], Iterable[Edit]] | None = None
+    # Whether those edits leave the right answer as it is.
+    is_spelling: bool = False
     # Values that shrinking must not bring about, since it could slip to another fault there.
     odd: Sequence[T] = ()
     # For a value that names a kind of case: the pins that make one.

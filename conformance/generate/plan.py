@@ -15,7 +15,7 @@ from ...reference.schema import NEWEST_OPSET, schema
 from . import edits, fillings
 from .choices import Choices, Seeded
 from .common import CLIFF, CONSTANTS, DEFAULTS, DTYPE, FORM, MAX_OPSET, OPSET, PARTS, RANK, VALUES
-from .features import Crossing, Feature, Pins, Value, cross
+from .features import Crossing, Feature, Pins, Value, cross, kinds_of_case
 from .outline import COMMON_OPSET
 from .shapes import GIANT, TOTAL
 from .subject import Subject
@@ -174,6 +174,12 @@ class Plan:
         room = {subject.size: TOTAL, CLIFF: 32}
         yield cross((subject.filling, [fillings.EVERY_SPECIAL]), *mode, given=room)
         yield cross((subject.empty, subject.empty.values[1:]), *mode)
+        # A loader may take an initializer with no bytes for a scalar, or for one of another type.
+        empties = {
+            f"empty {name}": {subject.empty: name, CONSTANTS: "all"}
+            for name in subject.empty.values[1:]
+        }
+        yield cross(kinds_of_case("folded", empties))
         if PARTS in subject.features:
             yield cross(PARTS, (CONSTANTS, ("none", "all")))
         revealing = {**subject.permitted, **subject.revealing, VALUES: "counting"}

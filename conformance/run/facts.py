@@ -20,7 +20,7 @@ _OF_INTEGERS = ("min", "max", "abs")
 def facts_of(subject: Subject, case: Case) -> dict[str, str]:
     """The word for each feature of a valid case, and each number that comparisons can name."""
     measured = subject.measure(case)
-    measured |= {flag: flag.measure(case) for flag in common.VALUE_FLAGS if flag.measure}
+    measured |= {flag: flag.measure(case) for flag in common.FLAGS if flag.measure}
     words = {feature.name: feature.word(value) for feature, value in measured.items()}
     numbers = {feature.name: measured[feature] for feature in _counted(subject)}
     sizes = (case.size, case.data.size, case.data.shape[-1], _largest(common.numbers(case)))
@@ -40,7 +40,7 @@ def vocabulary(subjects: Iterable[Subject]) -> Mapping[str, Sequence[str] | None
     numbers = list(_SIZES)
     for subject in subjects:
         words.setdefault("op", {})[subject.name] = None
-        every = (common.DEFAULTS, common.BLANK_INPUT, *common.VALUE_FLAGS)
+        every = (common.DEFAULTS, common.BLANK_INPUT, *common.FLAGS)
         for feature in (*subject.features, *subject.extents, subject.empty, *every):
             words.setdefault(feature.name, {}).update(dict.fromkeys(feature.words()))
         numbers += [feature.name for feature in _counted(subject)]

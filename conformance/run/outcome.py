@@ -27,6 +27,7 @@ class Sighting(NamedTuple):
 
     symptom: tuple[str, str]
     facts: Mapping[str, str]
+    needs: frozenset[str] | None = None  # if measured, as diagnose/needs.py describes
 
 
 @dataclass(frozen=True, eq=False)

@@ -63,6 +63,11 @@ class Trial:
         return problem(self.sent) if self.invalid else None
 
     @cached_property
+    def broken_rule(self) -> str:
+        """Its `problem` without the figures. One missing check lets all such cases through."""
+        return "".join(filter(str.isalpha, self.problem or ""))
+
+    @cached_property
     def model(self) -> ModelProto:
         return self.sent.model()
 

@@ -49,6 +49,7 @@ INDEX_DTYPE = Feature[str](
     ("int64", "int32"),
     lambda case: "int32" if case.inputs["indices"].itemsize == 4 else "int64",
     simplify=lambda _: [_in_int64],
+    is_spelling=True,
 )
 NEGATIVE_INDEX = Feature(
     "negative_index",
@@ -56,6 +57,7 @@ NEGATIVE_INDEX = Feature(
     lambda case: bool(case.inputs["indices"].min(initial=0) < 0),
     phrase="a negative index",
     simplify=lambda _: [lambda case: _respelt(case, False)],
+    is_spelling=True,
     odd=[True],
 )
 PATTERN = Feature[str]("pattern", indices.PATTERNS)

@@ -1,0 +1,112 @@
+"""What a wrong answer needs of a case, beyond the problem that the case poses.
+
+One problem can be spelt in many ways: with constants or feeds, with negative indices or positive
+ones, with any values. If an element that is wrong comes right under another spelling, its fault
+needs the first. Failures that need different things are the work of different faults, even where
+one lies inside the other.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ...reference.case import Case
+from ..generate import common, edits
+from ..generate.features import Edit
+from ..operators import SUBJECTS
+from ..run.link import Link
+from ..run.outcome import Outcome, Sighting
+from ..run.trial import Trial
+
+# Every failure is run again, which must stay cheap.
+_LARGEST = 2**13
+_VALUES = "values"  # and their dtype, since most types cannot hold another's values
+_MEASURED: WeakKeyDictionary[Outcome, Sighting] = WeakKeyDictionary()
+
+
+class _Unknown(Exception):
+    """A respelt case gave no elements to compare."""
+
+
+def with_needs(link: Link, outcome: Outcome) -> Sighting:
+    """An outcome's sighting, with its needs where they can be measured."""
+    if outcome not in _MEASURED:
+        try:
+            needs = _measure(link, outcome) if _can_respell(outcome) else None
+        except _Unknown:
+            needs = None
+        _MEASURED[outcome] = Sighting(outcome.symptom, outcome.facts, needs)
+    return _MEASURED[outcome]
+
+
+def _measure(link: Link, outcome: Outcome) -> frozenset[str]:
+    def mends(*tries: Sequence[Edit]) -> bool:
+        """Whether some wrong element is right in every one of these respelt cases."""
+        mended = outcome.verdict.wrong
+        for changes in tries:
+            mended = mended & ~_wrong_after(link, outcome, changes)
+            if not mended.any():
+                return False
+        return True
+
+    spellings = dict(_respellings(outcome.trial.case))
+    every = [edit for changes in spellings.values() for edit in changes]
+    # A maximum hides a lost update that is small, so each is tried as a large one too.
+    fills = [partial(_plain, order=order) for order in (1, -1)]
+    if not mends(*([fill, *every] for fill in fills)):
+        return frozenset()
+    needs = {name for name, changes in spellings.items() if mends(changes)}
+    if mends(*([fill] for fill in fills)):
+        needs.add(_VALUES)
+    if not needs:  # either of two spellings will do
+        raise _Unknown
+    return frozenset(needs)
+
+
+def _wrong_after(link: Link, outcome: Outcome, changes: Sequence[Edit]) -> np.ndarray:
+    """Which elements of the same output are wrong once the case is edited."""
+    case = outcome.trial.case
+    for edit in changes:
+        case = edits.apply(edit, case) or case
+    answer = link.ask(Trial(case), outcome.reply.variant or None)
+    other = answer.outcomes[0] if answer.outcomes else None
+    if other and other.verdict.outcome == "passed" and other.reply.outputs:
+        return np.array(False)
+    if other is None or other.verdict.wrong is None or other.at < outcome.at:
+        raise _Unknown
+    return other.verdict.wrong if other.at == outcome.at else np.array(False)
+
+
+def _can_respell(outcome: Outcome) -> bool:
+    trial = outcome.trial
+    is_wrong = outcome.symptom == ("failed", "wrong-values")
+    return is_wrong and trial.is_editable and trial.case.size <= _LARGEST
+
+
+def _respellings(case: Case) -> Iterator[tuple[str, list[Edit]]]:
+    """For each feature that is only spelling, the edits that give the case another."""
+    # In reverse, since the opset comes first and depends on the others.
+    for feature in reversed(SUBJECTS[case.op].features):
+        if not (feature.is_spelling and feature.measure and feature.simplify):
+            continue
+        changes = list(feature.simplify(case))
+        if feature is common.DEFAULTS and not changes:
+            changes = [edits.with_defaults]
+        others = filter(None, (edits.apply(edit, case) for edit in changes))
+        if any(feature.measure(other) != feature.measure(case) for other in others):
+            yield feature.name, changes
+
+
+def _plain(case: Case, order: int) -> Case:
+    """Distinct float32 values near 1, ranked as the case's own are, or in reverse."""
+    names = edits.value_inputs(case)
+    old = np.concatenate([case.inputs[name].ravel() for name in names])
+    new = np.empty(old.size, np.float32)
+    new[old.argsort(kind="stable")[::order]] = np.sort(
+        np.random.default_rng(0).uniform(0.75, 1.3, old.size)
+    )
+    parts = np.split(new, np.cumsum([case.inputs[name].size for name in names]))
+    shaped = {n: part.reshape(case.inputs[n].shape) for n, part in zip(names, parts, strict=False)}
+    return case.with_inputs(**shaped)
