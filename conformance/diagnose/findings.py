@@ -63,7 +63,7 @@ class OpenFinding:
         finding = self.finding
         finding.cause, finding.holds, finding.other_causes = why.cause, why.holds, []
         finding.revision += 1
-        self.failures, self.passes = why.failures, why.passes
+        self.failures, self.passes, self.needs = why.failures, why.passes, why.needs
         self.put_into_words()
 
     def excuse(self, rule: Rule) -> None:

@@ -13,7 +13,7 @@ from ..run.trial import Trial
 from .findings import Explanation, OpenFinding, losses_in
 from .learn import Facts, Learner
 from .reproduce import Reproduction
-from .separate import are_two_faults, common_to
+from .separate import are_two_faults, common_to, shared_effects
 from .vary import Variations
 
 # Fresh cases: at the start, for each round of testing a cause, and for the last count of its rate.
@@ -29,7 +29,7 @@ class Inquiry:
         self._found, self._plan, self._others = found, plan, others
         self._witness = found.outcome
         self._vary, self._choices = Variations(plan, found.outcome.trial.case), Seeded("inquiry")
-        self._hidden, self._is_one_fault = self._hidden_regions(), False
+        self._hidden = self._hidden_regions()
         # Most runtimes earn many advisories, and none of them fails a run.
         self._brevity = 2 if self._witness.verdict.outcome == "advisory" else 1
         self._needs = found.sighting(found.outcome).needs
@@ -50,7 +50,8 @@ class Inquiry:
         if same:
             self._failures, self._passes = [*same.failures, *own], [*same.passes, *self._passes]
             self._others = [each for each in self._others if each is not same]
-            self._hidden, self._is_one_fault = self._hidden_regions(), True
+            self._hidden = self._hidden_regions()
+            self._needs = same.needs if self._needs is None else self._needs
             own, cause = self._refine()
         self._found.allow(0.3)
         where = where_of(cause)
@@ -155,7 +156,7 @@ class Inquiry:
         is_like = (
             sighting.symptom[0] == self._witness.symptom[0] and sighting.symptom[1] in self._kinds
         )
-        if None not in (sighting.needs, self._needs):
+        if self._needs is not None and sighting.symptom[1] == "wrong-values":
             is_like = is_like and sighting.needs == self._needs
         if is_like and not any(each.explains(sighting, self._others) for each in self._others):
             self._failures.append(sighting.facts)
@@ -187,7 +188,8 @@ class Inquiry:
             # Such an answer is exact evidence of its cause, wherever it lies.
             own = [each for each in own if covers({"effect": losses}, each)]
             return own, common_to(self._plan, own, passes)
-        for part in () if self._is_one_fault else self._parts():
+        # Once it has joined a finding, both witnesses stay together.
+        for part in (each for each in self._parts() if covers(each, self._witness.facts)):
             inside = [each for each in own if covers(part, each)]
             outside = [each for each in own if not covers(part, each)]
             if outside and are_two_faults(self._plan, inside, outside, passes):
@@ -195,7 +197,7 @@ class Inquiry:
                 # The other fault reaches across the divide, and its failures there would blur this.
                 around = [each for each in passes if not covers(where_of(part), each)]
                 theirs = Learner(self._plan.subject, outside, around).necessary()
-                if not covers(theirs, self._witness.facts):
+                if not covers(theirs, self._witness.facts) and not covers(theirs, own[0]):
                     own = [each for each in own if not covers(theirs, each)]
         return own, common_to(self._plan, own, passes)
 
@@ -207,8 +209,9 @@ class Inquiry:
         yield from ({name: values} for name, values in likeliest.items())
         if len(likeliest) > 1:
             yield likeliest
-        yield from ({"effect": [effect]} for effect in self._witness.effects)
-        if message := self._witness.facts.get("message"):
+        first = self._failures[0]
+        yield from ({"effect": [effect]} for effect in shared_effects([first]))
+        if message := first.get("message"):
             yield {"message": [message]}
 
     def _failing_variants(self) -> set[str]:

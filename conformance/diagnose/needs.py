@@ -7,6 +7,7 @@ one lies inside the other.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from weakref import WeakKeyDictionary
 
@@ -33,23 +34,28 @@ class _Unknown(Exception):
 def with_needs(link: Link, outcome: Outcome) -> Sighting:
     """An outcome's sighting, with its needs where they can be measured."""
     if outcome not in _MEASURED:
-        try:
-            needs = _measure(link, outcome) if _can_respell(outcome) else None
-        except _Unknown:
-            needs = None
+        needs, wrong = None, outcome.verdict.wrong
+        if wrong is not None and _can_respell(outcome):
+            with suppress(_Unknown):
+                needs = _measure(link, outcome, wrong)
         _MEASURED[outcome] = Sighting(outcome.symptom, outcome.facts, needs)
     return _MEASURED[outcome]
 
 
-def _measure(link: Link, outcome: Outcome) -> frozenset[str]:
+def _measure(link: Link, outcome: Outcome, wrong: np.ndarray) -> frozenset[str]:
     def mends(*tries: Sequence[Edit]) -> bool:
         """Whether some wrong element is right in every one of these respelt cases."""
-        mended = outcome.verdict.wrong
+        mended = wrong
         for changes in tries:
             mended = mended & ~_wrong_after(link, outcome, changes)
             if not mended.any():
                 return False
         return True
+
+    def only_mends(changes: Sequence[Edit]) -> bool:
+        """A spelling that also spoils some elements merely stirs what another fault does."""
+        still = _wrong_after(link, outcome, changes)
+        return bool((wrong & ~still).any() and not (still & ~wrong).any())
 
     spellings = dict(_respellings(outcome.trial.case))
     every = [edit for changes in spellings.values() for edit in changes]
@@ -57,7 +63,7 @@ def _measure(link: Link, outcome: Outcome) -> frozenset[str]:
     fills = [partial(_plain, order=order) for order in (1, -1)]
     if not mends(*([fill, *every] for fill in fills)):
         return frozenset()
-    needs = {name for name, changes in spellings.items() if mends(changes)}
+    needs = {name for name, changes in spellings.items() if only_mends(changes)}
     if mends(*([fill] for fill in fills)):
         needs.add(_VALUES)
     if not needs:  # either of two spellings will do

@@ -1,9 +1,8 @@
-"""Whether two groups of failures are the work of one fault or of two.
+"""Whether two groups of failures that need the same things are the work of one fault or of two.
 
 Seen from outside, one fault has many faces: a wrong address gives a misplaced value here and an
-error there. But its failures share what makes the faulty code run, such as a negative index. So
-two groups are one fault unless they have little in common, or differ both in where they lie and
-in what happened to the answer.
+error there. But its failures share what makes the faulty code run, such as a high rank. So two
+groups are one fault unless they lie far apart, or in different kernels.
 """
 
 from collections import Counter
@@ -11,7 +10,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from ...reference.effects import EFFECTS, MISPLACED
-from ...reports.causes import EFFECT_SEPARATOR, Cause, covers, expression, is_integer
+from ...reports.causes import EFFECT_SEPARATOR, Cause, covers
 from ..generate.choices import Seeded
 from ..generate.common import DTYPE
 from ..generate.plan import Plan
@@ -19,14 +18,15 @@ from ..run.facts import facts_of
 from .learn import Facts, Learner
 
 # An effect belongs to a group if this share of its failures shows it.
-_NEARLY_ALL = 0.8
-# Conditions that a larger share of ordinary cases meets are little to have in common.
-_WIDE = 0.6
-# A group lies in a place of its own if that holds at most this share of the cases around both.
-_NARROWER = 0.7
-_MOSTLY, _FEW_CONDITIONS, _SMALL_LENGTH, _FEW_DTYPES = 0.7, 2, 32, 9
+_NEARLY_ALL, _MOSTLY = 0.8, 0.6
+# Two groups lie apart if what they have in common holds of many more ordinary cases than they do:
+# so many times as many, and a further share of all.
+_SLACK, _FAR, _A_LITTLE = 1.2, 0.3, 0.1
+_FOR_EACH_STRAY = 4
 # Any wrong address shows as this under some modes, and under others not.
 _VAGUE = (MISPLACED,)
+# No wrong address leads to these.
+_OWN_KINDS = {"wrong-dtype", "input-changed"}
 _ORDINARY_CASES = 200
 # With more, the message quotes something that changes from case to case.
 _MOST_MESSAGES = 4
@@ -35,63 +35,57 @@ _MOST_MESSAGES = 4
 def are_two_faults(
     plan: Plan, first: Sequence[Facts], second: Sequence[Facts], passes: Sequence[Facts]
 ) -> bool:
-    groups = [_Group(plan, each, passes) for each in (first, second)]
-    both = _Group(plan, [*first, *second], passes)
-    apart = sum(group.lies_apart_in(both) for group in groups)
-    differences = _lacking(first, second) + _lacking(second, first)
-    if set(shared_effects([*first, *second])) - set(_VAGUE):
-        differences = 0
-    # Two groups always lie in "this value or that one", which is nothing in common.
-    common = {name: v for name, v in both.cause.items() if len(v) == 1 or name == DTYPE.name}
-    if _is_one_refusal(first, second, both, common):
-        return False
-    if _share(plan, common) > _WIDE:
-        return apart == 2 or (apart == 1 and differences > 0)
-    in_own_code = sum(group.selects_within(both) for group in groups)
-    if in_own_code == 2 and both.rate < _MOSTLY:
+    a, b, both = (_Group(plan, each, passes) for each in (first, second, [*first, *second]))
+    if a.kind != b.kind and _OWN_KINDS & {a.kind, b.kind}:
         return True
-    return in_own_code > 0 and differences == 2
+    # Any two groups lie in "this value or that one", which is nothing in common.
+    common = {n: v for n, v in both.cause.items() if not _tells_apart(plan, n, first, second)}
+    differ = a.shows_more_than(b) and b.shows_more_than(a) and not a.effects & b.effects
+    # A few failures do not show where their fault lies, and must not blur a clear cause.
+    are_strays = len(first) >= _FOR_EACH_STRAY * len(second) and a.rate >= _MOSTLY
+    held = a.share if are_strays else a.share + b.share
+    if _share(plan, common) >= _SLACK * held + (_A_LITTLE if differ else _FAR):
+        return True
+    if differ and a.kind == b.kind:
+        # Errors that together fill one plain region are one fault, which trips several checks.
+        is_filled = common == both.cause and both.rate >= _NEARLY_ALL
+        return a.kind == "wrong-values" or not is_filled
+    in_own_kernel = sum(each.share_of_kernels <= both.share_of_kernels / 2 for each in (a, b))
+    return in_own_kernel == 2 or (in_own_kernel == 1 and differ)
 
 
-def _is_one_refusal(
-    first: Sequence[Facts], second: Sequence[Facts], both: "_Group", common: Cause
-) -> bool:
-    """Errors that together fill one plain region, where each input trips a check of its own."""
-    if first[0]["kind"] != second[0]["kind"] or "message" not in first[0]:
+def _tells_apart(plan: Plan, name: str, first: Sequence[Facts], second: Sequence[Facts]) -> bool:
+    """Whether two groups share no value of a feature. Which axis is empty matters little."""
+    if name not in first[0] or name == plan.subject.empty.name:
         return False
-    is_plain = common == both.cause or first[0]["message"] == second[0].get("message")
-    return bool(both.cause) and is_plain and both.rate >= _NEARLY_ALL
+    return {each[name] for each in first}.isdisjoint(each[name] for each in second)
 
 
 class _Group:
     """Some failures, and the conditions on shapes, types and spellings that they all meet."""
 
     def __init__(self, plan: Plan, failures: Sequence[Facts], passes: Sequence[Facts]) -> None:
-        self.cause = Learner(plan.subject, failures, passes, with_values=False).necessary()
-        self.share = _share(plan, self.cause)
-        self.rate = len(failures) / (len(failures) + sum(covers(self.cause, x) for x in passes))
-        # A kernel picks its code by type, mode, rank and large sizes, and seldom by much else.
-        selectors = {name: v for name, v in self.cause.items() if _selects_code(plan, name, v)}
-        if self.rate < _MOSTLY:  # then bounds only fence in what the words cannot say
-            selectors = {name: v for name, v in selectors.items() if not expression(name)}
-        self.share_of_code = _share(plan, selectors)
+        subject, self._failures, self.kind = plan.subject, failures, failures[0]["kind"]
+        self.effects = set(shared_effects(failures)) - set(_VAGUE)
+        self.cause = cause = Learner(subject, failures, passes, with_values=False).necessary()
+        self.share = _share(plan, cause)
+        self.rate = len(failures) / (len(failures) + sum(covers(cause, each) for each in passes))
+        # A runtime has a kernel for each type, and for each of several modes.
+        modes = [subject.mode.name] if subject.mode and len(subject.mode.values) > 2 else []
+        kernels = {name: cause[name] for name in (DTYPE.name, *modes) if name in cause}
+        self.share_of_kernels = _share(plan, kernels)
 
-    def lies_apart_in(self, whole: "_Group") -> bool:
-        is_plain = self.rate >= _NEARLY_ALL and len(self.cause) <= _FEW_CONDITIONS
-        if is_plain and self.share <= _NARROWER * whole.share:
-            return True
-        return self.selects_within(whole)
+    def shows_more_than(self, other: "_Group") -> bool:
+        """Whether nearly all of its failures show something that few of the other's do."""
+        first = self._failures[0]
+        signs = [{"effect": [effect]} for effect in self.effects]
+        signs += [{name: [first[name]]} for name in ("kind", "message") if name in first]
+        return any(
+            self._with(s) >= _NEARLY_ALL and other._with(s) <= 1 - _NEARLY_ALL for s in signs
+        )
 
-    def selects_within(self, whole: "_Group") -> bool:
-        return self.share_of_code <= _NARROWER * whole.share_of_code
-
-
-def _selects_code(plan: Plan, name: str, values: Sequence[str]) -> bool:
-    left, sign, right = expression(name) or (name, "", "")
-    if sign in ("", "%"):
-        return not sign and len(values) <= (_FEW_DTYPES if name == DTYPE.name else 2)
-    counts = [feature.name for feature in plan.subject.features]
-    return is_integer(right) and (abs(int(right)) > _SMALL_LENGTH or left in counts)
+    def _with(self, sign: Cause) -> float:
+        return sum(covers(sign, each) for each in self._failures) / len(self._failures)
 
 
 def common_to(plan: Plan, failures: Sequence[Facts], passes: Sequence[Facts]) -> Cause:
@@ -111,17 +105,6 @@ def shared_effects(failures: Sequence[Facts]) -> list[str]:
     """What happened to nearly all of some wrong answers, the most telling first."""
     counts = Counter(e for each in failures for e in each.get("effect", "").split(EFFECT_SEPARATOR))
     return [effect for effect in EFFECTS if counts[effect] >= _NEARLY_ALL * len(failures)]
-
-
-def _lacking(first: Sequence[Facts], second: Sequence[Facts]) -> bool:
-    """Whether nearly all of the first failures show something that few of the second do."""
-    signs = [{"effect": [effect]} for effect in shared_effects(first) if effect not in _VAGUE]
-    signs += [{name: [first[0][name]]} for name in ("kind", "message") if name in first[0]]
-
-    def share(sign: Cause, failures: Sequence[Facts]) -> float:
-        return sum(covers(sign, each) for each in failures) / len(failures)
-
-    return any(share(s, first) >= _NEARLY_ALL > 1 - _NEARLY_ALL >= share(s, second) for s in signs)
 
 
 def _share(plan: Plan, cause: Cause) -> float:
