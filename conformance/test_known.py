@@ -16,7 +16,7 @@ def has_witnesses(inherited, op):
 
 @pytest.mark.draws("earlier", only_if=has_witnesses)
 def test_known_faults_are_there_or_fixed(suite, op):
-    for each in suite.shared.findings.witnessed(op):
+    for each in suite.shared.findings.known.witnessed(op):
         if each.answer.outcomes and not each.finding:
             suite.shared.tell(Lapsed(each.rule.number, each.rule.id, each.is_fixed))
         if each.is_hidden:

@@ -9,7 +9,6 @@ from time import monotonic
 from ...reference.case import Case
 from ...reports.causes import covers
 from ...reports.known import KnownFailures, Rule
-from ...reports.triage import are_one_fault
 from ..generate.plan import Plan
 from ..run.link import Link
 from ..run.outcome import Outcome, Sighting
@@ -19,7 +18,7 @@ from .findings import Explanation, OpenFinding, write_up
 from .inquiry import Inquiry
 from .needs import with_needs
 from .reproduce import Reproduction
-from .witnesses import Witnessed, run_witnesses
+from .witnesses import KnownFaults
 
 # For each step of one investigation, and for all those of one operator.
 _SECONDS_A_STEP, _SECONDS_AN_OPERATOR = 10, 240
@@ -51,19 +50,12 @@ class Findings:
     def __init__(
         self, link: Link, plans: Mapping[str, Plan], known: KnownFailures, deadline: float = inf
     ) -> None:
-        self._link, self._plans, self._known, self._deadline = link, plans, known, deadline
-        self._open: defaultdict[str, list[OpenFinding]] = defaultdict(list)
-        self._witnessed: dict[str, list[Witnessed]] = {}
+        self._link, self._plans, self._deadline = link, plans, deadline
+        self.known = KnownFaults(link, known)
+        self._open: dict[str, list[OpenFinding]] = {}
         self._spent: defaultdict[str, float] = defaultdict(float)
         self.hangs: Counter[str] = Counter()  # that no finding had predicted
         self.foreseen_hangs: Counter[str] = Counter()
-
-    def witnessed(self, op: str) -> Sequence[Witnessed]:
-        """What came of an operator's known witnesses. They run before a rule excuses anything."""
-        if op not in self._witnessed:
-            self._witnessed[op] = list(run_witnesses(self._link, self._known, op))
-            self._open[op] += [each.finding for each in self._witnessed[op] if each.finding]
-        return self._witnessed[op]
 
     def predicted_hang(self, trial: Trial) -> OpenFinding | None:
         """The hang inside whose cause a trial lies."""
@@ -78,7 +70,7 @@ class Findings:
     def file(
         self, outcome: Outcome, history: Sequence[Case], begun: Reproduction | None = None
     ) -> Iterator[OpenFinding]:
-        """Yield the finding for a failure last, after any that shrinking came upon on the way.
+        """Yield the finding for a failure last, after any that were come upon on the way.
 
         `history` is what the executor ran before it.
         """
@@ -95,15 +87,12 @@ class Findings:
         if not each.rule:
             each.take_in(outcome.facts)
         for lead in leads:
-            if self._has_time(lead.trial.op) and not self.explaining(lead):
-                found = self.begin(lead, ())
-                if found.repeatable == "yes":  # what ran before it is no longer known
-                    yield from self.file(lead, (), found)
+            yield from self._follow(lead)
         yield each
 
     def explaining(self, outcome: Outcome) -> OpenFinding | None:
         self.foreseen_hangs[outcome.trial.op] += outcome.verdict.kind == "hang"
-        rule, on_file = self._plain_rule(outcome.facts), self._of(outcome.trial.op)
+        rule, on_file = self.known.plain_rule(outcome.facts), self._of(outcome.trial.op)
         if rule:  # a hang still needs a cause of its own, to keep its like from running
             kind = outcome.verdict.kind
             same = (each for each in on_file if each.rule is rule and each.finding.kind == kind)
@@ -112,7 +101,7 @@ class Findings:
 
     def begin(self, first: Outcome, history: Sequence[Case]) -> Reproduction:
         """Start on a failure that nothing explains: find out whether it repeats."""
-        op, rule = first.trial.op, self._plain_rule(first.facts)
+        op, rule = first.trial.op, self.known.plain_rule(first.facts)
         seconds = _SECONDS_A_STEP * (1 + first.trial.case.size / _ELEMENTS_A_STEP)
         if first.verdict.kind == "hang":
             self.hangs[op] += 1
@@ -127,7 +116,7 @@ class Findings:
 
         def belongs(other: Outcome) -> bool:
             """Shrinking stays out of the findings on file, or it would slip to their faults."""
-            if self._plain_rule(other.facts) is not rule:
+            if self.known.plain_rule(other.facts) is not rule:
                 return False
             return bool(rule) or not any(self._fits(each, other) for each in self._of(op))
 
@@ -137,17 +126,23 @@ class Findings:
                 found.establish(history)
         return found
 
+    def _follow(self, lead: Outcome) -> Iterator[OpenFinding]:
+        """File a failure that an investigation came upon, since the run may draw none like it."""
+        if self._has_time(lead.trial.op) and not self.explaining(lead):
+            found = self.begin(lead, ())
+            if found.repeatable == "yes":  # what ran before it is no longer known
+                yield from self.file(lead, (), found)
+
     def _finish(self, found: Reproduction) -> OpenFinding:
         """Shrink a failure and find its cause. It may prove to be a fault that is on file."""
         op = found.first.trial.op
         # Only now is it known whether the failure repeats, which a rule may ask.
-        rule = self._plain_rule(found.first.facts | {"repeatable": found.repeatable})
+        rule = self.known.plain_rule(found.first.facts | {"repeatable": found.repeatable})
         with self._working_on(found):
             why, same = self._investigate(found, rule)
             if same is None:
                 source = self._link.source(found.outcome)
                 same = self._add(op, write_up(found, why, rule, source))
-                self._excuse_if_known(same)
             elif why.failures:
                 same.revise(why)
         self._link.restart()
@@ -180,34 +175,18 @@ class Findings:
                 return each
         return None
 
-    def _excuse_if_known(self, new: OpenFinding) -> None:
-        """A known fault may show under another operator, or in a place that its rule left out."""
-        for rule in self._known.rules if not new.rule else ():
-            if rule.witnessed_op and new.finding.kind in rule.causes[0].get("kind", ()):
-                known = next(w.finding for w in self.witnessed(rule.witnessed_op) if w.rule is rule)
-                if (
-                    known
-                    and known.outcome == new.outcome
-                    and are_one_fault(known.finding, new.finding)
-                ):
-                    new.excuse(rule)
-                    return
-
     def _add(self, op: str, new: OpenFinding) -> OpenFinding:
         while not new.rule and any(old.finding.id == new.finding.id for old in self._of(op)):
             new.finding.id += "+"
-        self._open[op].append(new)
+        if not new.rule and (rule := self.known.rule_of_the_same_fault(new)):
+            new.excuse(rule)
+        self._of(op).append(new)
         return new
 
-    def _of(self, op: str) -> Sequence[OpenFinding]:
-        self.witnessed(op)
+    def _of(self, op: str) -> list[OpenFinding]:
+        if op not in self._open:
+            self._open[op] = [each.finding for each in self.known.witnessed(op) if each.finding]
         return self._open[op]
-
-    def _plain_rule(self, facts: Mapping[str, str]) -> Rule | None:
-        """A matching rule that has no witness to show whether its fault is still there."""
-        return next(
-            (r for r in self._known.rules if not r.needs_witness and r.matches(facts)), None
-        )
 
     def _has_time(self, op: str) -> bool:
         return self._spent[op] < _SECONDS_AN_OPERATOR and monotonic() < self._deadline

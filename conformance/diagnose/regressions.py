@@ -50,7 +50,7 @@ class Regressions:
     def _was_hidden(self, answer: Answer) -> bool:
         """Once a fault is gone, its cases may show another known one that it stood in front of."""
         trial = answer.trial
-        gone = (each.rule for each in self._findings.witnessed(trial.op) if not each.finding)
+        gone = (each.rule for each in self._findings.known.witnessed(trial.op) if not each.finding)
         return any(covers(where_of(cause), trial.facts) for rule in gone for cause in rule.causes)
 
     def _is_steady(self, outcome: Outcome, excuse: OpenFinding) -> bool:

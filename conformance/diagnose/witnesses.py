@@ -1,11 +1,12 @@
 """Run the witness of each known fault. A rule excuses failures only while its witness fails."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...reference.case import Case
 from ...reference.contract import problem
 from ...reports.known import KnownFailures, Rule
+from ...reports.triage import are_one_fault
 from ..run.link import Answer, Link
 from ..run.trial import Trial
 from .explain import as_the_rule_says
@@ -32,7 +33,35 @@ class Witnessed:
         return self.answer.is_declined and any(kind.startswith("wrong") for kind in kinds)
 
 
-def run_witnesses(link: Link, known: KnownFailures, op: str) -> Iterator[Witnessed]:
+class KnownFaults:
+    def __init__(self, link: Link, known: KnownFailures) -> None:
+        self._link, self._known = link, known
+        self._witnessed: dict[str, list[Witnessed]] = {}
+
+    def witnessed(self, op: str) -> Sequence[Witnessed]:
+        """What came of an operator's witnesses. They run before a rule excuses anything."""
+        if op not in self._witnessed:
+            self._witnessed[op] = list(_run_witnesses(self._link, self._known, op))
+        return self._witnessed[op]
+
+    def plain_rule(self, facts: Mapping[str, str]) -> Rule | None:
+        """A matching rule that has no witness to show whether its fault is still there."""
+        plain = (rule for rule in self._known.rules if not rule.needs_witness)
+        return next((rule for rule in plain if rule.matches(facts)), None)
+
+    def rule_of_the_same_fault(self, new: OpenFinding) -> Rule | None:
+        """A known fault may show under another operator, or in a place that its rule left out."""
+        if new.finding.op not in self._known.worked:  # then nothing would show a regression
+            return None
+        rules = (r for r in self._known.rules if new.finding.kind in r.causes[0].get("kind", ()))
+        for op in dict.fromkeys(filter(None, (rule.witnessed_op for rule in rules))):
+            for known in filter(None, (each.finding for each in self.witnessed(op))):
+                if known.outcome == new.outcome and are_one_fault(known.finding, new.finding):
+                    return known.rule
+        return None
+
+
+def _run_witnesses(link: Link, known: KnownFailures, op: str) -> Iterator[Witnessed]:
     for rule in known.rules:
         if rule.witnessed_op == op:
             *before, case = (each.case() for each in rule.witness)

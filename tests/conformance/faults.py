@@ -143,6 +143,23 @@ def drops_a_tail_and_negates(case, output):
 
 
 @executor
+def drops_a_tail_and_folds_it_wrongly(case, output):
+    """The second fault lies inside the first, and leaves a zero in another place."""
+    if output.shape[-1] % 4 == 3:
+        output[..., -1] = 0
+        if case.constants:
+            output[..., 0] = 0
+
+
+@executor
+def drops_a_tail_and_raises_in_a_corner(case, output):
+    if output.shape[-1] % 4 == 3:
+        if case.dtype == "int8" and output.shape == (1, 3) and not case.constants:
+            raise ValueError("a corner")
+        output[..., -1] = 0
+
+
+@executor
 def narrows(case, output):
     return output.astype(np.int32).astype(np.int64) if case.dtype == "int64" else None
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from opconform.executors.protocol import Unsupported
 from opconform.reference.case import Case
-from opconform.reference.contract import check
+from opconform.reference.contract import check, problem
 from opconform.reference.oracle import expect
 
 BUGS = os.environ.get("BUGS", "").split()
@@ -23,9 +23,19 @@ def run(model, feeds):
         os.kill(os.getpid(), signal.SIGKILL)
     if "lax" in BUGS and case.data.ndim < 2:
         return [case.data.copy()]
+    if "abort-high" in BUGS and case.op == "ScatterND" and is_past_the_end(case):
+        os.abort()
     check(case)
+    if "folded" in BUGS and any(not tensor.size for tensor in case.constants.values()):
+        raise RuntimeError(f"a scalar is no input for {case.op.upper()}")
     output = expect(case).output.copy()
     return [trilu(case, output) if case.op == "Trilu" else scatter(case, output)]
+
+
+def is_past_the_end(case):
+    """Every index that is too high aborts with `LUCK` set, and else only the least of them."""
+    too_high = "out of range" in (problem(case) or "") and case.inputs["indices"].max() > 0
+    return too_high and (os.environ["LUCK"] or case.inputs["indices"].max() < 2**16)
 
 
 def trilu(case, output):

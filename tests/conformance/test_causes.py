@@ -4,14 +4,18 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from opconform.conformance.diagnose.learn import Learner
+from opconform.conformance.diagnose.wording import sentence
+from opconform.conformance.generate import edits
 from opconform.conformance.generate.choices import Seeded
 from opconform.conformance.generate.common import DTYPE
 from opconform.conformance.generate.plan import EFFORTS, Plan
 from opconform.conformance.operators import SUBJECTS
 from opconform.conformance.run.facts import facts_of
+from opconform.reference.oracle import expect
 from opconform.reports.causes import covers
 
 DTYPES = ("--dtype", "int8,int32,float32")
@@ -59,6 +63,48 @@ def test_two_faults_are_two_findings(run):
     assert len(causes) == 2
     assert any(cause.get("dtype") == ["int8"] for cause in causes)
     assert any(cause.get("columns % 4") == ["3"] for cause in causes)
+
+
+def test_a_fault_inside_another_is_told_by_what_it_needs(run):
+    findings = run("drops_a_tail_and_folds_it_wrongly", "Trilu", *DTYPES).report.findings
+    assert sorted(each.features["constants"] == "none" for each in findings) == [False, True]
+
+
+def test_a_failure_that_only_an_inquiry_meets_is_reported(run):
+    report = run("drops_a_tail_and_raises_in_a_corner", "Trilu", *DTYPES, "-k", "every_bin").report
+    (error,) = (each for each in report.findings if each.kind == "error")
+    assert all(
+        error.id not in tally.findings
+        for tally in report.operators["Trilu"].tables[0].cells.values()
+    )
+    assert error.cause["dtype"] == ["int8"]
+
+
+@pytest.mark.parametrize("op", SUBJECTS)
+def test_a_respelling_keeps_the_right_answer(op):
+    plan, choices, respelt = Plan(SUBJECTS[op], EFFORTS["default"]), Seeded("spellings"), 0
+    for _ in range(60):
+        case = plan.draw(choices, {DTYPE: "int32"})
+        for feature in (each for each in plan.subject.features if each.is_spelling):
+            for other in filter(None, (edits.apply(e, case) for e in feature.simplify(case))):
+                assert all(map(np.array_equal, expect(case).outputs, expect(other).outputs))
+                respelt += feature.measure(other) != feature.measure(case)
+    assert respelt
+
+
+@pytest.mark.parametrize(
+    ("causes", "holds", "words"),
+    [
+        (
+            [{"rank >= 5": ["yes"]}],
+            (1, 0),
+            "perhaps only with rank ≥ 5; fails in 0 of 1 such cases",
+        ),
+        ([{"nan": ["yes"], "rank": ["3"]}, {"nan": ["yes"]}], (64, 64), "only with a NaN"),
+    ],
+)
+def test_a_cause_says_no_more_than_was_shown(causes, holds, words):
+    assert sentence(SUBJECTS["Trilu"], causes, holds) == words
 
 
 def test_a_loss_of_precision_is_one_finding(run):

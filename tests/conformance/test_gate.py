@@ -202,6 +202,35 @@ def test_a_known_fault_is_known_under_every_reduction_and_other_operators_are_le
     assert done.is_green() and not done.report.run.unused_rules, done.text
 
 
+def test_a_known_fault_is_known_under_another_operator_unless_that_got_worse(team):
+    assert len(team.run("folded", op="Trilu,ScatterND").found()) == 2
+    team.accept()
+    # As if the recorded run had drawn no empty constant for ScatterND.
+    head, _, trilu = team.file.read_text().split("[[rule]]")
+    team.file.write_text(f"{head}[[rule]]{trilu}")
+    done = team.run("folded", op="ScatterND")
+    (known,) = done.found("known")
+    assert done.is_green() and known.depends.startswith("only with an empty constant"), done.text
+
+    team.run("", op="ScatterND")
+    team.accept()
+    done = team.run("folded", op="ScatterND")
+    assert not done.is_green() and all(each.is_regression for each in done.found()), done.text
+
+
+def test_a_missing_check_is_known_for_every_way_past_it(team):
+    def run(luck=""):
+        tests = ("-k", "known or refuses_invalid or every_bin")
+        return team.run("abort-high", *tests, op="ScatterND", isolated=True, luck=luck)
+
+    assert len(run().found()) == 1
+    team.accept()
+    done = run("worse")
+    assert done.found() and all(each.is_regression for each in done.found()), done.text
+    team.file.write_text(team.file.read_text().partition("[worked.")[0])
+    assert run("worse").is_green()
+
+
 def test_shards_together_are_the_gate(tail):
     for number in (1, 2):
         tail.run("head", f"--shard={number}/2", NEW_SEED)

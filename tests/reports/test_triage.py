@@ -63,6 +63,15 @@ def test_errors_are_one_fault_where_their_messages_have_one_gist(build):
     assert entries_of(report)[0].title == "rank 3 of f(data[0]:f32[1,2]) is too high"
 
 
+def test_errors_with_one_cause_are_one_fault_whatever_they_say(build):
+    def error(op, **cause):
+        return build.finding(op, op=op, kind="error", summary=op[::-1], cause=cause)
+
+    folded = [error(op, empty_constant=YES) for op in ("Gather", "Trilu")]
+    report = build.report(*folded, error("Split", empty_constant=YES, parts=["2"]), error("Concat"))
+    assert groups(report) == set(map(frozenset, (["Gather", "Trilu"], ["Split"], ["Concat"])))
+
+
 def test_a_signal_alone_does_not_make_two_crashes_one(build):
     def crash(id, **cause):
         return build.finding(id, kind="crash", summary="killed by SIGSEGV", cause=cause)
