@@ -16,6 +16,7 @@ _CONVINCING = 20
 _TELLING = 10
 # With fewer, the cause is little more than a guess from the shrunk case.
 _SUGGESTIVE = 4
+_MOST_FLAWS = 3
 
 
 def is_certain(holds: tuple[int, int] | None) -> bool:
@@ -28,6 +29,8 @@ def sentence(subject: Subject, causes: Sequence[Cause], holds: tuple[int, int] |
     features = {each.name: each for each in (*subject.features, subject.empty, *FLAGS)}
     phrases = {name: feature.phrase for name, feature in features.items() if feature.phrase}
     words = {name: feature.words() for name, feature in features.items()}
+    if flaws := [name for cause in causes for name in cause.get("invalid", ())]:
+        causes = [{**causes[0], "invalid": flaws}]
     widest = [c for c in causes if not any(_lies_within(c, other) for other in causes)]
     if causes[0] not in widest:  # the rate is of that one
         holds = None
@@ -60,7 +63,8 @@ def _term(
     name: str, values: Sequence[str], phrases: Mapping[str, str], words: Mapping[str, Sequence[str]]
 ) -> str:
     if name == "invalid":
-        return " or ".join(values)
+        more = [f"{len(values) - _MOST_FLAWS} more"] if len(values) > _MOST_FLAWS else []
+        return " or ".join([*values[:_MOST_FLAWS], *more])
     if name == "empty" and list(values) == ["no"]:
         return "nothing empty"
     if name in phrases:
