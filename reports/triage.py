@@ -76,7 +76,10 @@ def are_one_fault(first: Finding, second: Finding) -> bool:
         return False
     if first.kind == "error":
         return _gist(first) == _gist(second) or _have_one_cause(first, second)
-    if _sign(first) != _sign(second):
+    if first.kind == "crash":  # spoilt memory ends a process now by one signal, now by another
+        places = {_last_words(first), _last_words(second)} - {""}
+        return len(places) < 2 and _have_one_cause(first, second)
+    if first.effect != second.effect:
         return False
     return _is_own_cause(first.effect) or _have_one_cause(first, second)
 
@@ -107,9 +110,12 @@ def _sign(finding: Finding) -> str:
     """What happened to the answer, or how the process ended."""
     if finding.kind not in ("crash", "hang"):
         return finding.effect
-    # A signal's name alone says nothing of where the process died.
-    last_words = gist(finding.stderr.strip().partition("\n")[0], finding.op)
-    return f"{_gist(finding)}\n{last_words}"
+    return f"{_gist(finding)}\n{_last_words(finding)}"
+
+
+def _last_words(finding: Finding) -> str:
+    """A signal's name alone says nothing of where the process died."""
+    return gist(finding.stderr.strip().partition("\n")[0], finding.op)
 
 
 def _is_own_cause(effect: str) -> bool:

@@ -9,7 +9,6 @@ from typing import cast
 import numpy as np
 
 from ...reference.case import Case
-from ...reference.precision import LOSSES
 from ...reference.verdict import judge
 from ...reports.causes import Cause, covers, subjects_of, where_of
 from ...reports.evidence import Evidence, view_of
@@ -19,6 +18,7 @@ from ..operators import SUBJECTS
 from ..run.outcome import Outcome, Sighting, forbidding
 from ..run.trial import Trial
 from .learn import Facts
+from .losses import share_a_loss
 from .reproduce import RERUNS, Reproduction
 from .separate import shared_effects
 from .wording import sentence
@@ -117,12 +117,7 @@ class OpenFinding:
         own = self.finding.features
         if own["repeatable"] != "yes" or "variant" in self.finding.cause:
             return False
-        return covers({"effect": losses_in(own)}, facts)
-
-
-def losses_in(facts: Facts) -> list[str]:
-    """The losses of precision that give exactly a wrong answer."""
-    return [loss for loss in LOSSES if covers({"effect": [loss]}, facts)]
+        return share_a_loss(own, facts)
 
 
 def write_up(found: Reproduction, why: Explanation, rule: Rule | None, source: str) -> OpenFinding:

@@ -10,8 +10,9 @@ from ..generate.choices import Seeded
 from ..generate.plan import Plan
 from ..run.outcome import Sighting
 from ..run.trial import Trial
-from .findings import Explanation, OpenFinding, losses_in
+from .findings import Explanation, OpenFinding
 from .learn import Facts, Learner
+from .losses import losses_in, share_a_loss
 from .reproduce import Reproduction
 from .separate import are_two_faults, common_to, shared_effects
 from .vary import Variations
@@ -86,13 +87,14 @@ class Inquiry:
     def _is_same_fault(self, other: OpenFinding, own: Sequence[Facts]) -> bool:
         if not other.failures or other.outcome != self._witness.verdict.outcome:
             return False
-        losses, theirs = losses_in(self._witness.facts), losses_in(other.finding.features)
-        if losses and theirs and set(losses).isdisjoint(theirs):
-            return False
+        facts, theirs = self._witness.facts, other.finding.features
+        if losses_in(facts) and losses_in(theirs):
+            return share_a_loss(facts, theirs)
         if None not in (other.needs, self._needs) and other.needs != self._needs:
             return False
-        kinds = {other.finding.kind, self._witness.verdict.kind}
-        if len(kinds) > 1 and kinds & {"crash", "hang"}:  # too grave to stand behind another kind
+        # A crash is too grave to stand behind another kind, and a wrong answer behind an error.
+        old, new = other.finding.kind, self._witness.verdict.kind
+        if old != new and (old in _WITHOUT_AN_ANSWER or new in ("crash", "hang")):
             return False
         return not are_two_faults(self._plan, other.failures, own, [*other.passes, *self._passes])
 
@@ -139,7 +141,8 @@ class Inquiry:
         for trial in trials:
             if not self._found.has_time:
                 break
-            sighting = self._found.sighting(self._found.run(trial)[0])
+            outcome = self._found.run(trial)[0]
+            sighting = outcome.sighting() if self._needs is None else self._found.sighting(outcome)
             if sighting.symptom[0] != "unsupported":
                 judged.append(sighting)
             if self._take(sighting) and trial.case.size <= 4 * self._near[0].size + 512:
@@ -184,10 +187,10 @@ class Inquiry:
     def _learn(self) -> tuple[list[Facts], Cause]:
         """The failures that are this fault's, and what they all have in common."""
         own, passes = self._failures, self._passes
-        if losses := losses_in(self._witness.facts):
-            # Such an answer is exact evidence of its cause, wherever it lies.
-            own = [each for each in own if covers({"effect": losses}, each)]
-            return own, common_to(self._plan, own, passes)
+        if losses_in(self._witness.facts):
+            own = [each for each in own if share_a_loss(self._witness.facts, each)]
+            losses = list(dict.fromkeys(losses_in(each)[0] for each in own))
+            return own, {**common_to(self._plan, own, passes), "effect": losses}
         # Once it has joined a finding, both witnesses stay together.
         for part in (each for each in self._parts() if covers(each, self._witness.facts)):
             inside = [each for each in own if covers(part, each)]

@@ -20,6 +20,7 @@ from ..operators import SUBJECTS
 from ..run.link import Link
 from ..run.outcome import Outcome, Sighting
 from ..run.trial import Trial
+from .losses import losses_in
 
 # Every failure is run again, which must stay cheap.
 _LARGEST = 2**13
@@ -88,6 +89,8 @@ def _wrong_after(link: Link, outcome: Outcome, changes: Sequence[Edit]) -> np.nd
 def _can_respell(outcome: Outcome) -> bool:
     trial = outcome.trial
     is_wrong = outcome.symptom == ("failed", "wrong-values")
+    if losses_in(outcome.facts):  # that is exact evidence already
+        return False
     return is_wrong and trial.is_editable and trial.case.size <= _LARGEST
 
 

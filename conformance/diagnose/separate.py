@@ -22,7 +22,7 @@ _NEARLY_ALL, _MOSTLY = 0.8, 0.6
 # Two groups lie apart if what they have in common holds of many more ordinary cases than they do:
 # so many times as many, and a further share of all.
 _SLACK, _FAR, _A_LITTLE = 1.2, 0.3, 0.1
-_FOR_EACH_STRAY = 4
+_PASSES_A_STRAY = 5
 # Any wrong address shows as this under some modes, and under others not.
 _VAGUE = (MISPLACED,)
 # No wrong address leads to these.
@@ -42,7 +42,8 @@ def are_two_faults(
     common = {n: v for n, v in both.cause.items() if not _tells_apart(plan, n, first, second)}
     differ = a.shows_more_than(b) and b.shows_more_than(a) and not a.effects & b.effects
     # A few failures do not show where their fault lies, and must not blur a clear cause.
-    are_strays = len(first) >= _FOR_EACH_STRAY * len(second) and a.rate >= _MOSTLY
+    passes_outside = sum(not covers(a.cause, each) for each in passes)
+    are_strays = a.rate >= _MOSTLY and passes_outside >= _PASSES_A_STRAY * len(second)
     held = a.share if are_strays else a.share + b.share
     if _share(plan, common) >= _SLACK * held + (_A_LITTLE if differ else _FAR):
         return True

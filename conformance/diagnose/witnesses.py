@@ -77,7 +77,10 @@ def _run_witnesses(link: Link, known: KnownFailures, op: str) -> Iterator[Witnes
 
 def _run(link: Link, rule: Rule, trial: Trial, before: Sequence[Case]) -> Witnessed:
     answer = link.ask(trial)
-    signs = {name: words for name, words in rule.causes[0].items() if name in ("kind", "message")}
+    cause = rule.causes[0]
+    # Spoilt memory ends a process now by one signal, now by another.
+    names = ("kind",) if cause.get("kind") == ["crash"] else ("kind", "message")
+    signs = {name: cause[name] for name in names if name in cause}
     for outcome in answer.outcomes:
         if outcome.is_bad and all(outcome.facts.get(name) in signs[name] for name in signs):
             found = Reproduction(link, outcome, lambda _: True, 0)

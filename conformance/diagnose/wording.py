@@ -67,6 +67,8 @@ def _term(
         return " or ".join([*values[:_MOST_FLAWS], *more])
     if name == "empty" and list(values) == ["no"]:
         return "nothing empty"
+    if name == "empty" and set(words[name]) - set(values) == {"no"}:
+        return "something empty"
     if name in phrases:
         return phrases[name] if "yes" in values else f"no {_bare(phrases[name])}"
     if expression(name) and "%" not in name:

@@ -165,6 +165,13 @@ def narrows(case, output):
 
 
 @executor
+def narrows_and_flushes(case, output):
+    if case.dtype == "float32":
+        return np.where(np.abs(output) < np.finfo(np.float32).tiny, np.copysign(0, output), output)
+    return output.astype(np.int32).astype(output.dtype)
+
+
+@executor
 def aborts_beside_an_error(case, output):
     if has_negative(case):
         if case.attribute("reduction") == "none":

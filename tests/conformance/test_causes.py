@@ -112,6 +112,11 @@ def test_a_loss_of_precision_is_one_finding(run):
     assert finding.effect == "narrowed to 32 bits"
 
 
+def test_two_losses_of_precision_are_two_findings(run):
+    findings = run("narrows_and_flushes", "Gather", "--dtype", "int64,float32").report.findings
+    assert {each.effect for each in findings} == {"narrowed to 32 bits", "subnormals flushed"}
+
+
 def test_a_crash_does_not_hide_behind_an_error(run):
     done = run("aborts_beside_an_error", "ScatterND", "--dtype", "float32", "-k", "matches")
     assert {finding.kind for finding in done.report.findings} == {"error", "crash"}

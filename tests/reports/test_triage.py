@@ -80,6 +80,15 @@ def test_a_signal_alone_does_not_make_two_crashes_one(build):
     assert groups(build.report(*findings)) == {frozenset("ab"), frozenset("c")}
 
 
+def test_crashes_with_one_cause_are_one_unless_they_name_two_places(build):
+    def crash(id, signal, stderr):
+        return build.finding(id, kind="crash", summary=signal, stderr=stderr, cause={"nan": YES})
+
+    first = crash("a", "SIGABRT", "free(): invalid pointer")
+    assert len(groups(build.report(first, crash("b", "SIGSEGV", "")))) == 1
+    assert len(groups(build.report(first, crash("b", "SIGABRT", "assertion failed")))) == 2
+
+
 def test_crashes_on_types_that_are_otherwise_declined_are_one(build):
     causes = {"a": {"rank": ["3"]}, "b": {"nan": YES}, "c": {"depth": ["0"]}}
     report = build.report(*(build.finding(id, kind="crash", cause=causes[id]) for id in causes))
