@@ -98,13 +98,13 @@ class Case:
             results += [(makers[name], values[name]) for name in self.outputs]
         return results
 
-    @property
+    @cached_property
     def node(self) -> Node:
         if len(self.nodes) != 1:
             raise InvalidCase(f"this needs a model of one node, not {len(self.nodes)}")
         return self.nodes[0]
 
-    @property
+    @cached_property
     def op(self) -> str:
         return self.node.op
 

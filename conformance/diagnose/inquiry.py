@@ -187,7 +187,7 @@ class Inquiry:
     def _learn(self) -> tuple[list[Facts], Cause]:
         """The failures that are this fault's, and what they all have in common."""
         own, passes = self._failures, self._passes
-        if losses_in(self._witness.facts):
+        if share_a_loss(self._witness.facts, own[0]):
             own = [each for each in own if share_a_loss(self._witness.facts, each)]
             losses = list(dict.fromkeys(losses_in(each)[0] for each in own))
             return own, {**common_to(self._plan, own, passes), "effect": losses}

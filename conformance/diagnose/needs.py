@@ -88,10 +88,10 @@ def _wrong_after(link: Link, outcome: Outcome, changes: Sequence[Edit]) -> np.nd
 
 def _can_respell(outcome: Outcome) -> bool:
     trial = outcome.trial
-    is_wrong = outcome.symptom == ("failed", "wrong-values")
-    if losses_in(outcome.facts):  # that is exact evidence already
+    if outcome.verdict.outcome != "failed" or not trial.is_editable:
         return False
-    return is_wrong and trial.is_editable and trial.case.size <= _LARGEST
+    # A loss of precision is exact evidence already.
+    return trial.case.size <= _LARGEST and not losses_in(outcome.facts)
 
 
 def _respellings(case: Case) -> Iterator[tuple[str, list[Edit]]]:
@@ -112,10 +112,9 @@ def _plain(case: Case, order: int) -> Case:
     """Distinct float32 values near 1, ranked as the case's own are, or in reverse."""
     names = edits.value_inputs(case)
     old = np.concatenate([case.inputs[name].ravel() for name in names])
+    rising = np.sort(np.random.default_rng(0).uniform(0.75, 1.3, old.size))
     new = np.empty(old.size, np.float32)
-    new[old.argsort(kind="stable")[::order]] = np.sort(
-        np.random.default_rng(0).uniform(0.75, 1.3, old.size)
-    )
+    new[old.argsort(kind="stable")[::order]] = rising
     parts = np.split(new, np.cumsum([case.inputs[name].size for name in names]))
     shaped = {n: part.reshape(case.inputs[n].shape) for n, part in zip(names, parts, strict=False)}
     return case.with_inputs(**shaped)

@@ -7,11 +7,18 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from opconform.conformance import cli
 from opconform.conformance.operators import SUBJECTS
 from opconform.conformance.run.facts import vocabulary
+from opconform.conformance.run.link import Answer
+from opconform.conformance.run.outcome import assess
+from opconform.conformance.run.record import symbol
+from opconform.conformance.run.trial import Trial
+from opconform.executors.runner import Reply
+from opconform.reference.case import Case
 from opconform.reports import record
 from opconform.reports.known import load_known
 from opconform.reports.model import Report
@@ -296,6 +303,35 @@ def test_only_cases_that_would_hang_are_skipped(team):
     team.file.write_text(HANG.replace("[64, 64]", "[64, 63]"))
     done, _ = run("hang", "-k", "int32-upper")
     assert "not run" not in done.text and done.report.total.known
+
+
+def test_a_run_that_gives_an_operator_up_for_its_hangs_is_not_green(team, monkeypatch):
+    (team.folder / "impatient.py").write_text(
+        "from opconform.conformance.plugin import admission\nadmission._MOST_FORESEEN_HANGS = 2\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(team.folder))
+    team.file.write_text(HANG.replace("[64, 64]", "[64, 63]"))
+    done = team.run("hang", "--case-timeout=3", "-pimpatient", isolated=True, dtype="int32")
+    assert not done.found() and done.report.verdict == "incomplete", done.text
+    assert not done.is_green() and "Trilu was given up" in done.text
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([np.int32([1]), np.int8([2])], [np.int32([7]), np.int8([2])]),
+        ([np.int8([7]), np.int8([2])], [np.int8([7]), np.int8([5])]),
+    ],
+    ids=["behind a wrong dtype", "in a later output"],
+)
+def test_the_record_sees_a_second_fault(before, after):
+    inputs = {"input": np.int8([1, 2])}
+    trial = Trial(Case.of("Split", 18, inputs, {"num_outputs": 2}, outputs=2))
+    then, now = (
+        symbol(Answer(trial, assess(trial, [Reply("ok", outputs=tuple(x))])))
+        for x in (before, after)
+    )
+    assert record.how_it_worsened(then, now) and not record.how_it_worsened(then, then)
 
 
 @pytest.mark.parametrize("bug", ["race", "stale", "unwritten"])

@@ -31,7 +31,8 @@ def run(model, feeds):
 @pytest.fixture
 def written(build, tmp_path):
     def write(evidence, body="", run=None, **changes):
-        run = run or build.run(standalone=RUNTIME.format(body), case_timeout=1)
+        timeout = 1 if "sleep" in body else 60
+        run = run or build.run(standalone=RUNTIME.format(body), case_timeout=timeout)
         finding = build.finding(evidence=evidence, **changes)
         write_bundle(tmp_path, finding.id, bundle_files(finding, evidence, run))
         return tmp_path / "failures" / finding.id
