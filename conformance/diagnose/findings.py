@@ -18,7 +18,7 @@ from ..operators import SUBJECTS
 from ..run.outcome import Outcome, Sighting, forbidding
 from ..run.trial import Trial
 from .learn import Facts
-from .losses import share_a_loss
+from .losses import losses_in, share_a_loss
 from .reproduce import RERUNS, Reproduction
 from .separate import shared_effects
 from .wording import sentence
@@ -86,9 +86,11 @@ class OpenFinding:
         """Fill in the parts of the finding that follow from its causes and their evidence."""
         finding, own = self.finding, self.finding.features
         finding.depends = sentence(SUBJECTS[finding.op], finding.causes, finding.holds)
-        if self.failures or "effect" in finding.cause:
-            shown = shared_effects(self.failures) if self.failures else finding.cause["effect"]
-            finding.effect = next((e for e in shown if covers({"effect": [e]}, own)), "")
+        shown = shared_effects(self.failures) if self.failures else finding.cause.get("effect", [])
+        # A narrow type also gives answers that match no loss exactly, so fewer failures will do.
+        if 3 * sum(share_a_loss(own, each) for each in self.failures) > len(self.failures):
+            shown = [*shown, *losses_in(own)]
+        finding.effect = next((each for each in shown if covers({"effect": [each]}, own)), "")
         finding.also_fails_on, finding.passes_on = [], []
         if "dtype" in finding.cause and self.failures:
             failing = dict.fromkeys(each["dtype"] for each in self.failures)

@@ -1,6 +1,6 @@
 """Find the conditions that tell some failing cases from the passing ones."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations, product
 from math import comb, log
@@ -23,7 +23,7 @@ _MOSTLY = 0.6
 # Sizes that follow from the extents. That they pass a few elements says nothing.
 _TOTALS, _FEW = ("size", "elements", "last_axis"), 16
 # These decide whether a fault shows, and seldom which code runs.
-_OF_VALUES = ("abs(values)", *(flag.name for flag in VALUE_FLAGS))
+OF_VALUES = ("abs(values)", *(flag.name for flag in VALUE_FLAGS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Learner:
         failures: Sequence[Facts],
         passes: Sequence[Facts],
         *,
-        with_values: bool = True,
+        left_out: Collection[str] = (),
     ) -> None:
         cases = [*failures, *passes]
         self._failures, self._failed = failures, np.arange(len(cases)) < len(failures)
@@ -52,7 +52,6 @@ class Learner:
         features = (*subject.features, subject.empty, *FLAGS)
         words = [f.name for f in features if not isinstance(f, Count) and f is not OPSET]
         numbers = [name.removeprefix(NUMBER) for name in cases[0] if name.startswith(NUMBER)]
-        left_out = () if with_values else _OF_VALUES
         self._words = {
             name: np.unique([each[name] for each in cases], return_inverse=True)
             for name in words
@@ -152,7 +151,7 @@ class Learner:
 
     def _pairs(self) -> Iterator[_Condition]:
         """One extent against another, or against the size of an integer input."""
-        sizes = [n for n in self._numbers if n.startswith("abs(") and n not in _OF_VALUES]
+        sizes = [n for n in self._numbers if n.startswith("abs(") and n not in OF_VALUES]
         for first, second in permutations([*self._lengths, *sizes], 2):
             a, b = self._numbers[first], self._numbers[second]
             tests = {">": a > b, ">=": a >= b}

@@ -15,7 +15,7 @@ from ..generate.choices import Seeded
 from ..generate.common import DTYPE
 from ..generate.plan import Plan
 from ..run.facts import facts_of
-from .learn import Facts, Learner
+from .learn import OF_VALUES, Facts, Learner
 
 # An effect belongs to a group if this share of its failures shows it.
 _NEARLY_ALL, _MOSTLY = 0.8, 0.6
@@ -39,7 +39,11 @@ def are_two_faults(
     if a.kind != b.kind and _OWN_KINDS & {a.kind, b.kind}:
         return True
     # Any two groups lie in "this value or that one", which is nothing in common.
-    common = {n: v for n, v in both.cause.items() if not _tells_apart(plan, n, first, second)}
+    common = both.cause
+    if apart := [name for name in common if _tells_apart(plan, name, first, second)]:
+        left_out = [*OF_VALUES, *apart]
+        common = Learner(plan.subject, [*first, *second], passes, left_out=left_out).necessary()
+        common = {n: v for n, v in common.items() if not _tells_apart(plan, n, first, second)}
     differ = a.shows_more_than(b) and b.shows_more_than(a) and not a.effects & b.effects
     # A few failures do not show where their fault lies, and must not blur a clear cause.
     passes_outside = sum(not covers(a.cause, each) for each in passes)
@@ -68,7 +72,7 @@ class _Group:
     def __init__(self, plan: Plan, failures: Sequence[Facts], passes: Sequence[Facts]) -> None:
         subject, self._failures, self.kind = plan.subject, failures, failures[0]["kind"]
         self.effects = set(shared_effects(failures)) - set(_VAGUE)
-        self.cause = cause = Learner(subject, failures, passes, with_values=False).necessary()
+        self.cause = cause = Learner(subject, failures, passes, left_out=OF_VALUES).necessary()
         self.share = _share(plan, cause)
         self.rate = len(failures) / (len(failures) + sum(covers(cause, each) for each in passes))
         # A runtime has a kernel for each type, and for each of several modes.

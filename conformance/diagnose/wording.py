@@ -85,7 +85,7 @@ def _term(
         name_is, name_is_not = name, f"{name} not"
     order = list(words.get(name, values))
     others = [word for word in order if word not in values]
-    if 0 < len(others) < min(len(values), 4):
+    if 0 < len(others) < min(len(values), 4) and name != "empty":
         return f"{name_is_not} {' or '.join(others)}"
     listed = sorted(values, key=lambda value: order.index(value) if value in order else 0)
     if len(listed) > 3:
