@@ -156,7 +156,11 @@ def _are_compatible(first: Finding, second: Finding) -> bool:
     # One fault often takes a path of its own for each dtype, so these count only on their own.
     dtypes_a, dtypes_b = a.pop("dtype", None), b.pop("dtype", None)
     if not a or not b:
-        return not dtypes_a or not dtypes_b or not set(dtypes_a).isdisjoint(dtypes_b)
+        # One that holds of any dtype shows on its witness's.
+        own_a, own_b = ([each.features.get("dtype")] for each in (first, second))
+        return not (dtypes_a or dtypes_b) or not {*(dtypes_a or own_a)}.isdisjoint(
+            dtypes_b or own_b
+        )
     shared = a.keys() & b.keys()
     return bool(shared) and not any(set(a[name]).isdisjoint(b[name]) for name in shared)
 

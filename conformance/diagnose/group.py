@@ -8,7 +8,7 @@ from time import monotonic
 
 from ...reference.case import Case
 from ...reports.causes import covers
-from ...reports.known import KnownFailures, Rule
+from ...reports.known import Rule
 from ..generate.plan import Plan
 from ..run.link import Link
 from ..run.outcome import Outcome, Sighting
@@ -16,7 +16,7 @@ from ..run.trial import Trial
 from .explain import as_it_stands, as_the_rule_says, unexplained
 from .findings import Explanation, OpenFinding, write_up
 from .inquiry import Inquiry
-from .needs import with_needs
+from .needs import with_needs, with_plain_values
 from .reproduce import Reproduction
 from .witnesses import KnownFaults
 
@@ -48,10 +48,10 @@ class Findings:
     """Those of one process. Known faults whose witnesses still fail are among them."""
 
     def __init__(
-        self, link: Link, plans: Mapping[str, Plan], known: KnownFailures, deadline: float = inf
+        self, link: Link, plans: Mapping[str, Plan], known: KnownFaults, deadline: float = inf
     ) -> None:
         self._link, self._plans, self._deadline = link, plans, deadline
-        self.known = KnownFaults(link, known)
+        self.known = known
         self._open: dict[str, list[OpenFinding]] = {}
         self._spent: defaultdict[str, float] = defaultdict(float)
         self.hangs: Counter[str] = Counter()  # that no finding had predicted
@@ -97,7 +97,10 @@ class Findings:
             kind = outcome.verdict.kind
             same = (each for each in on_file if each.rule is rule and each.finding.kind == kind)
             return next((e for e in same if kind != "hang" or e.covers(outcome.facts)), None)
-        return next((each for each in on_file if self._explains(each, outcome)), None)
+        found = next((each for each in on_file if self._explains(each, outcome)), None)
+        if on_file and not found and (plain := with_plain_values(self._link, outcome)):
+            return next((each for each in on_file if self._fits(each, plain)), None)
+        return found
 
     def begin(self, first: Outcome, history: Sequence[Case]) -> Reproduction:
         """Start on a failure that nothing explains: find out whether it repeats."""
@@ -165,6 +168,7 @@ class Findings:
             or not found.first.trial.is_editable
         ):
             return as_it_stands(found), self._alike(found, rule)
+        self.known.study(self._plans[op], found.seconds)
         return Inquiry(found, self._plans[op], self._of(op)).explain()
 
     def _alike(self, found: Reproduction, rule: Rule | None) -> OpenFinding | None:

@@ -195,7 +195,7 @@ class Inquiry:
         for part in (each for each in self._parts() if covers(each, self._witness.facts)):
             inside = [each for each in own if covers(part, each)]
             outside = [each for each in own if not covers(part, each)]
-            if outside and are_two_faults(self._plan, inside, outside, passes):
+            if outside and are_two_faults(self._plan, inside, outside, passes, at_a_glance=True):
                 own = inside
                 # The other fault reaches across the divide, and its failures there would blur this.
                 around = [each for each in passes if not covers(where_of(part), each)]

@@ -43,6 +43,17 @@ def with_needs(link: Link, outcome: Outcome) -> Sighting:
     return _MEASURED[outcome]
 
 
+def with_plain_values(link: Link, outcome: Outcome) -> Outcome | None:
+    """The same failure on plain values, unless it needs its own. Those may disguise its effect."""
+    wrong = outcome.verdict.wrong
+    if wrong is None or not _can_respell(outcome):
+        return None
+    plain = _after(link, outcome, [partial(_plain, order=1)])
+    if plain is None or plain.verdict.wrong is None or plain.at != outcome.at:
+        return None
+    return None if (wrong & ~plain.verdict.wrong).any() else plain
+
+
 def _measure(link: Link, outcome: Outcome, wrong: np.ndarray) -> frozenset[str]:
     def mends(*tries: Sequence[Edit]) -> bool:
         """Whether some wrong element is right in every one of these respelt cases."""
@@ -74,16 +85,19 @@ def _measure(link: Link, outcome: Outcome, wrong: np.ndarray) -> frozenset[str]:
 
 def _wrong_after(link: Link, outcome: Outcome, changes: Sequence[Edit]) -> np.ndarray:
     """Which elements of the same output are wrong once the case is edited."""
-    case = outcome.trial.case
-    for edit in changes:
-        case = edits.apply(edit, case) or case
-    answer = link.ask(Trial(case), outcome.reply.variant or None)
-    other = answer.outcomes[0] if answer.outcomes else None
+    other = _after(link, outcome, changes)
     if other and other.verdict.outcome == "passed" and other.reply.outputs:
         return np.array(False)
     if other is None or other.verdict.wrong is None or other.at < outcome.at:
         raise _Unknown
     return other.verdict.wrong if other.at == outcome.at else np.array(False)
+
+
+def _after(link: Link, outcome: Outcome, changes: Sequence[Edit]) -> Outcome | None:
+    case = outcome.trial.case
+    for edit in changes:
+        case = edits.apply(edit, case) or case
+    return next(iter(link.ask(Trial(case), outcome.reply.variant or None).outcomes), None)
 
 
 def _can_respell(outcome: Outcome) -> bool:

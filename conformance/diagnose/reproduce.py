@@ -46,14 +46,14 @@ class Reproduction:
         self.tried: list[Sighting] = []
         # Failures of other kinds that the tries came upon: the smallest with each message.
         self.leads: dict[tuple[str, str], Outcome] = {}
-        self._link, self._belongs, self._seconds = link, belongs, seconds
+        self._link, self._belongs, self.seconds = link, belongs, seconds
         self._variant = first.reply.variant or None
         self._isolate = False  # whether each try needs a fresh executor
         self.allow(1)
 
     def allow(self, share: float) -> None:
         """Give the next step a share of a step's seconds."""
-        self._deadline = monotonic() + self._seconds * share
+        self._deadline = monotonic() + self.seconds * share
 
     @property
     def has_time(self) -> bool:
@@ -87,7 +87,7 @@ class Reproduction:
 
     def run(self, trial: Trial, *, every_variant: bool = False) -> Sequence[Outcome]:
         """Run a trial the way that this failure needs."""
-        self._deadline += min(_MOST_CREDIT, self._seconds / _RUNS_A_STEP)
+        self._deadline += min(_MOST_CREDIT, self.seconds / _RUNS_A_STEP)
         if self._isolate:
             self._link.restart(self.predecessors)
         # While a hang is being narrowed down, waiting out the full timeout would cost minutes.

@@ -33,8 +33,14 @@ _MOST_MESSAGES = 4
 
 
 def are_two_faults(
-    plan: Plan, first: Sequence[Facts], second: Sequence[Facts], passes: Sequence[Facts]
+    plan: Plan,
+    first: Sequence[Facts],
+    second: Sequence[Facts],
+    passes: Sequence[Facts],
+    *,
+    at_a_glance: bool = False,
 ) -> bool:
+    """With `at_a_glance`, the second group has had no inquiry of its own, and may yet get one."""
     a, b, both = (_Group(plan, each, passes) for each in (first, second, [*first, *second]))
     if a.kind != b.kind and _OWN_KINDS & {a.kind, b.kind}:
         return True
@@ -47,7 +53,8 @@ def are_two_faults(
     differ = a.shows_more_than(b) and b.shows_more_than(a) and not a.effects & b.effects
     # A few failures do not show where their fault lies, and must not blur a clear cause.
     passes_outside = sum(not covers(a.cause, each) for each in passes)
-    are_strays = a.rate >= _MOSTLY and passes_outside >= _PASSES_A_STRAY * len(second)
+    are_few = passes_outside >= _PASSES_A_STRAY * len(second)
+    are_strays = at_a_glance and are_few and a.rate >= _MOSTLY
     held = a.share if are_strays else a.share + b.share
     if _share(plan, common) >= _SLACK * held + (_A_LITTLE if differ else _FAR):
         return True

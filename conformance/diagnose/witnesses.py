@@ -1,16 +1,18 @@
 """Run the witness of each known fault. A rule excuses failures only while its witness fails."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...reference.case import Case
 from ...reference.contract import problem
 from ...reports.known import KnownFailures, Rule
 from ...reports.triage import are_one_fault
+from ..generate.plan import Plan
 from ..run.link import Answer, Link
 from ..run.trial import Trial
 from .explain import as_the_rule_says
 from .findings import OpenFinding, write_up
+from .inquiry import Inquiry
 from .reproduce import Reproduction
 
 
@@ -34,8 +36,13 @@ class Witnessed:
 
 
 class KnownFaults:
-    def __init__(self, link: Link, known: KnownFailures) -> None:
-        self._link, self._known = link, known
+    """`is_guarded` says whether the run holds an operator's cases to the record.
+
+    Only then may a rule reach past its conditions, since a regression there would still show.
+    """
+
+    def __init__(self, link: Link, known: KnownFailures, is_guarded: Callable[[str], bool]) -> None:
+        self._link, self._known, self._is_guarded = link, known, is_guarded
         self._witnessed: dict[str, list[Witnessed]] = {}
 
     def witnessed(self, op: str) -> Sequence[Witnessed]:
@@ -49,9 +56,24 @@ class KnownFaults:
         plain = (rule for rule in self._known.rules if not rule.needs_witness)
         return next((rule for rule in plain if rule.matches(facts)), None)
 
+    def study(self, plan: Plan, seconds: float) -> None:
+        """Gather the evidence behind each rule, so that a new failure can be held against it."""
+        op = plan.subject.name
+        for each in self.witnessed(op) if self._is_guarded(op) else ():
+            known, is_plain = (
+                each.finding,
+                each.answer.trial.is_editable and len(each.rule.witness) == 1,
+            )
+            # Other kinds are known by their message.
+            if known and is_plain and not known.failures and known.finding.kind.startswith("wrong"):
+                found = Reproduction(self._link, each.answer.worst, lambda _: True, seconds)
+                why, _ = Inquiry(found, plan, ()).explain()
+                known.failures = [facts for facts in why.failures if known.covers(facts)]
+                known.passes, known.needs = why.passes, why.needs
+
     def rule_of_the_same_fault(self, new: OpenFinding) -> Rule | None:
         """A known fault may show under another operator, or in a place that its rule left out."""
-        if new.finding.op not in self._known.worked:  # then nothing would show a regression
+        if not self._is_guarded(new.finding.op):
             return None
         rules = (r for r in self._known.rules if new.finding.kind in r.causes[0].get("kind", ()))
         for op in dict.fromkeys(filter(None, (rule.witnessed_op for rule in rules))):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...executors.protocol import Limits
 from ...reports import record
 from ...reports.known import Worked
-from ..generate.plan import EFFORTS, Plan
+from ..generate.plan import EFFORTS, Job, Plan
 from ..run.record import digest, stretches
 from ..run.trial import Trial
 from .settings import Settings
@@ -47,6 +47,12 @@ class Ledger:
     def recognised(self) -> list[bool]:
         """For each stretch so far, whether the recorded run had it."""
         return [name in self._before for name in self._lengths]
+
+
+def is_on_record(job: Job, worked: Worked) -> bool:
+    """Whether the record has a job's first cases, as it has unless another version drew it."""
+    first = next(stretches(Trial(case) for case, _ in job.draw()), [])
+    return digest(trial.sent for trial in first) in worked.cases
 
 
 def is_drawn_again(worked: Worked, plan: Plan, seed: int) -> bool:

@@ -2,15 +2,14 @@
 
 import gc
 import traceback
-from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 from pathlib import Path
 from random import Random
 from time import monotonic
-from typing import Any
 
 import pytest
 
@@ -20,9 +19,10 @@ from ...reports.bundle import Bundle
 from ...reports.known import KnownFailures
 from ..diagnose.group import Findings, Interrupted
 from ..diagnose.regressions import Regressions
+from ..diagnose.witnesses import KnownFaults
 from ..generate.plan import Job, Plan
 from ..run.link import Link
-from .baseline import is_drawn_again, recorded_plan
+from .baseline import is_drawn_again, is_on_record, recorded_plan
 from .messages import Crashed, Progress, Recognised, Started, Stopped, Tell
 from .search import Search
 from .settings import Settings
@@ -60,6 +60,8 @@ class Tester:
     ) -> None:
         self._settings, self._start, self._inherited, self._tell = settings, start, inherited, tell
         self._cost_left = 0.0
+        # For each operator, a job of each test of small cases that may be on record.
+        self._samples: defaultdict[str, list[Job]] = defaultdict(list)
         self._has_stopped = False
 
     @cached_property
@@ -81,7 +83,8 @@ class Tester:
         assert isinstance(runner, Runner)
         link = Link(runner, settings.option.case_timeout)
         run, known = settings.run(runner.description), self._inherited.known
-        findings = Findings(link, self._plans, known, settings.deadline)
+        faults = KnownFaults(link, known, self._is_guarded)
+        findings = Findings(link, self._plans, faults, settings.deadline)
         return Shared(settings, run, link, known, findings, Regressions(link, findings), self._tell)
 
     @pytest.fixture
@@ -137,11 +140,20 @@ class Tester:
             cost = draws["share"] * plan.searched / 8 if "share" in draws else draws.get("cost", 1)
             mark = pytest.mark.part(_Part(op, stage, cost))
             if "jobs" in draws:
-                jobs = (
-                    self._seeded(job, metafunc.function.__name__) for job in draws["jobs"](plan)
-                )
+                test = metafunc.function.__name__
+                jobs = [self._seeded(job, test) for job in draws["jobs"](plan)]
                 parameters += [pytest.param(job, id=job.id, marks=mark) for job in jobs]
-                parameters += self._recorded(plan, metafunc, _Part(op, stage, cost, is_repeat=True))
+                recorded = (
+                    self._recorded(plan, draws["jobs"], test)
+                    if stage < STAGES.index("medium")
+                    else []
+                )
+                again = pytest.mark.part(_Part(op, stage, cost, is_repeat=True))
+                parameters += [
+                    pytest.param(j, id=f"{j.id}-recorded", marks=again) for j in recorded
+                ]
+                if STAGES[stage] == "small":
+                    self._samples[op] += (recorded or jobs)[:1]
             elif draws.get("only_if", lambda *_: True)(self._inherited, op):
                 parameters.append(pytest.param(op, id=op, marks=mark))
         metafunc.parametrize("job" if "jobs" in draws else "op", parameters)
@@ -204,18 +216,21 @@ class Tester:
         option = self._settings.option
         return bool(option.time_budget) and option.effort == "deep"
 
-    def _recorded(self, plan: Plan, metafunc: pytest.Metafunc, part: _Part) -> list[Any]:
-        """The small cases of the run that the known failures are from, if this one draws others."""
-        worked = self._inherited.known.worked.get(part.op)
+    def _recorded(self, plan: Plan, jobs: Callable[[Plan], Iterable[Job]], test: str) -> list[Job]:
+        """The jobs of the run that the known failures are from, if this one draws others."""
+        worked = self._inherited.known.worked.get(plan.subject.name)
         then = worked and recorded_plan(worked, plan, self._settings.seed)
-        if not worked or not then or part.stage >= STAGES.index("medium"):
+        if not worked or not then:
             return []
-        marker = metafunc.definition.get_closest_marker("draws")
-        assert marker
-        seed = f"{worked.seed} {metafunc.function.__name__}"
-        jobs = (replace(job, seed=seed) for job in marker.kwargs["jobs"](then))
-        mark = pytest.mark.part(part)
-        return [pytest.param(job, id=f"{job.id}-recorded", marks=mark) for job in jobs]
+        return [replace(job, seed=f"{worked.seed} {test}") for job in jobs(then)]
+
+    def _is_guarded(self, op: str) -> bool:
+        """Whether all of an operator's recorded small cases are run, and held to the record."""
+        settings, worked = self._settings, self._inherited.known.worked.get(op)
+        if not worked or settings.picks_tests or settings.option.time_budget:
+            return False
+        samples = self._samples[op]
+        return bool(samples) and all(is_on_record(job, worked) for job in samples)
 
     def _seeded(self, job: Job, test: str) -> Job:
         rounds = job.rounds or (_ENDLESS if self._is_endless else None)

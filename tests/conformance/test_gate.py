@@ -225,6 +225,17 @@ def test_a_known_fault_is_known_under_another_operator_unless_that_got_worse(tea
     assert not done.is_green() and all(each.is_regression for each in done.found()), done.text
 
 
+def test_a_rule_that_is_too_narrow_holds_only_beside_the_record(tail):
+    narrow = tail.file.read_text().replace(
+        '"columns % 4" = 3\n', '"columns % 4" = 3\nupper = 1\n', 1
+    )
+    tail.file.write_text(narrow)
+    done = tail.run("tail")
+    assert done.is_green() and len(done.found("known")) == 1, done.text
+    tail.outdate_the_record()
+    assert not tail.run("tail").is_green()
+
+
 def test_a_missing_check_is_known_for_every_way_past_it(team):
     def run(luck=""):
         tests = ("-k", "known or refuses_invalid or every_bin")

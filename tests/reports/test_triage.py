@@ -27,6 +27,7 @@ def groups(report):
         ({"subnormal": YES, "dtype": ["float32"]}, {"subnormal": YES, "dtype": ["bfloat16"]}, True),
         ({"dtype": ["int64"]}, {"large_value": YES, "dtype": ["int64", "uint64"]}, True),
         ({"dtype": ["int64"]}, {"dtype": ["int8"]}, False),
+        ({"dtype": ["string"]}, {"negative_index": YES}, False),
         ({"negative_index": YES, "dtype": ["int8"]}, {"depth": ["0"], "dtype": ["int8"]}, False),
         ({"nan": YES, "reduction": ["max"]}, {"nan": YES, "reduction": ["add"]}, False),
     ],
