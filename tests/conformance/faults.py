@@ -160,6 +160,11 @@ def drops_a_tail_and_raises_in_a_corner(case, output):
 
 
 @executor
+def adds_zero(case, output):
+    return output + output.dtype.type(0)
+
+
+@executor
 def narrows(case, output):
     return output.astype(np.int32).astype(np.int64) if case.dtype == "int64" else None
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from opconform.conformance.diagnose.learn import Learner
+from opconform.conformance.diagnose.needs import with_plain_values
 from opconform.conformance.diagnose.wording import sentence
 from opconform.conformance.generate import edits
 from opconform.conformance.generate.choices import Seeded
@@ -15,6 +16,10 @@ from opconform.conformance.generate.common import DTYPE
 from opconform.conformance.generate.plan import EFFORTS, Plan
 from opconform.conformance.operators import SUBJECTS
 from opconform.conformance.run.facts import facts_of
+from opconform.conformance.run.link import Link
+from opconform.conformance.run.trial import Trial
+from opconform.executors.runner import open_runner
+from opconform.reference.case import Case
 from opconform.reference.oracle import expect
 from opconform.reports.causes import covers
 
@@ -105,6 +110,18 @@ def test_a_respelling_keeps_the_right_answer(op):
 )
 def test_a_cause_says_no_more_than_was_shown(causes, holds, words):
     assert sentence(SUBJECTS["Trilu"], causes, holds) == words
+
+
+@pytest.mark.parametrize(("fault", "effect"), [("drops_a_tail", "zeroed"), ("adds_zero", None)])
+def test_plain_values_undo_a_disguise_unless_the_fault_needs_others(fault, effect):
+    trial = Trial(Case.of("Trilu", 14, {"input": np.float32([[1, 2, -0.0]])}))
+    spec = f"{Path(__file__).with_name('faults.py')}:{fault}"
+    with open_runner(spec, {}, timeout=60, in_process=True) as runner:
+        link = Link(runner, 60)
+        outcome = link.ask(trial).worst
+        plain = with_plain_values(link, outcome)
+    assert outcome.effects == ("sign of zero",)
+    assert effect in plain.effects if effect else plain is None
 
 
 def test_a_loss_of_precision_is_one_finding(run):
