@@ -168,7 +168,7 @@ class Findings:
             or not found.first.trial.is_editable
         ):
             return as_it_stands(found), self._alike(found, rule)
-        self.known.study(self._plans[op], found.seconds)
+        self.known.study(self._plans[op], found.first.verdict.kind, found.seconds)
         return Inquiry(found, self._plans[op], self._of(op)).explain()
 
     def _alike(self, found: Reproduction, rule: Rule | None) -> OpenFinding | None:

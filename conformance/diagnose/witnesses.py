@@ -56,7 +56,7 @@ class KnownFaults:
         plain = (rule for rule in self._known.rules if not rule.needs_witness)
         return next((rule for rule in plain if rule.matches(facts)), None)
 
-    def study(self, plan: Plan, seconds: float) -> None:
+    def study(self, plan: Plan, kind: str, seconds: float) -> None:
         """Gather the evidence behind each rule, so that a new failure can be held against it."""
         op = plan.subject.name
         for each in self.witnessed(op) if self._is_guarded(op) else ():
@@ -64,8 +64,7 @@ class KnownFaults:
                 each.finding,
                 each.answer.trial.is_editable and len(each.rule.witness) == 1,
             )
-            # Other kinds are known by their message.
-            if known and is_plain and not known.failures and known.finding.kind.startswith("wrong"):
+            if known and is_plain and not known.failures and _may_join(known.finding.kind, kind):
                 found = Reproduction(self._link, each.answer.worst, lambda _: True, seconds)
                 why, _ = Inquiry(found, plan, ()).explain()
                 known.failures = [facts for facts in why.failures if known.covers(facts)]
@@ -81,6 +80,11 @@ class KnownFaults:
                 if known.outcome == new.outcome and are_one_fault(known.finding, new.finding):
                     return known.rule
         return None
+
+
+def _may_join(known: str, new: str) -> bool:
+    """An error is known by its message, and each try of a hang takes too long."""
+    return known.startswith("wrong") or known == new == "crash"
 
 
 def _run_witnesses(link: Link, known: KnownFailures, op: str) -> Iterator[Witnessed]:
