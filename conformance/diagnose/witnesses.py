@@ -60,10 +60,8 @@ class KnownFaults:
         """Gather the evidence behind each rule, so that a new failure can be held against it."""
         op = plan.subject.name
         for each in self.witnessed(op) if self._is_guarded(op) else ():
-            known, is_plain = (
-                each.finding,
-                each.answer.trial.is_editable and len(each.rule.witness) == 1,
-            )
+            known = each.finding
+            is_plain = each.answer.trial.is_editable and len(each.rule.witness) == 1
             if known and is_plain and not known.failures and _may_join(known.finding.kind, kind):
                 found = Reproduction(self._link, each.answer.worst, lambda _: True, seconds)
                 why, _ = Inquiry(found, plan, ()).explain()

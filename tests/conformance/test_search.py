@@ -51,8 +51,13 @@ def test_the_database_keeps_each_operators_failing_example(search):
     assert "during reuse phase" in replayed.stdout and "during generate" not in replayed.stdout
 
 
-def test_each_fault_is_shrunk_and_shown_and_the_search_goes_on(search):
-    done = search("has_two_faults", "few", STATISTICS)
+def test_each_fault_is_shrunk_and_shown_and_the_search_goes_on(search, tmp_path):
+    # The inquiry into one fault would come upon the other before Hypothesis does.
+    (tmp_path / "no_leads.py").write_text(
+        "from opconform.conformance.diagnose.group import Findings\n"
+        "Findings._follow = lambda *_: ()\n"
+    )
+    done = search("has_two_faults", "few", STATISTICS, "-pno_leads")
     assert {finding.kind for finding in done.report.findings} == {"wrong-values", "error"}
     assert "Stopped because settings.max_examples" in done.stdout
     assert done.stdout.count("Found 1 distinct error") >= 2, done.text
