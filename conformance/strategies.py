@@ -60,7 +60,8 @@ def spoilt_cases(op: str, **pins: Any) -> st.SearchStrategy[tuple[Case, str]]:
         given = {FORM: "small", **subject.usual, **needed}
         is_allowed = all(value in options.get(each, [value]) for each, value in needed.items())
         if is_allowed and _cells(subject, options, given):
-            pairs.append(st.tuples(_pinned_cases(subject, options, given), st.just(name)))
+            narrowed = options | {each: [needed[each]] for each in needed if each in options}
+            pairs.append(st.tuples(_pinned_cases(subject, narrowed, given), st.just(name)))
     if not pairs:
         raise InvalidArgument(f"the invalid cases of {op} cannot have all of {pins}")
     return st.one_of(pairs)
@@ -119,8 +120,9 @@ def _rewritten(choices: Searched, subject: Subject, case: Case, pins: Pins) -> C
         newest = pinned(pins, MAX_OPSET, NEWEST_OPSET)
         opset = choices.pick([each for each in subject.opsets if case.opset <= each <= newest])
         case = edits.apply(edits.respell(opset=opset), case) or case
-    names = edits.value_inputs(case)
-    may_blank = not case.constant_inputs.isdisjoint(names) and pins.keys() <= {DTYPE, MAX_OPSET}
+    names = case.values.keys()
+    may_blank = bool(subject.blanks and case.constant_inputs & names)
+    may_blank = may_blank and pins.keys() <= {DTYPE, MAX_OPSET}
     # Blanking the only values hides every misplaced one, so that is rarer.
     if may_blank and choices.one_in(6 if len(names) > 1 else 16):
         case = choices.pick(list(subject.blanks.values()))(case)
@@ -142,7 +144,7 @@ def _twins(
     ways = ways[turn % len(ways) :] + ways[: turn % len(ways)]
     ways.sort(key=lambda way: way[0] != respect)
     found = (twin(subject, edit, case, max_opset) for _, edit in ways)
-    return case, next(filter(None, found), case)
+    return case, next((each for each in found if each and not edits.are_equal(each, case)), case)
 
 
 def _subject(op: str) -> Subject:

@@ -19,7 +19,8 @@ def fast_paths(plan):
             # A case past the highest cliff is past the others too, so every size gets that one.
             for at, long in enumerate(choices.shuffled(sizes)):
                 for cliff in (lower[at % len(lower)], lower[(at + 1) % len(lower)], highest):
-                    yield {**cell, size: long, CLIFF: cliff}
+                    if plan.fitting(pins := {**cell, size: long, CLIFF: cliff}):
+                        yield pins
 
         if bins:
             yield Job(plan, name, wants)

@@ -31,6 +31,15 @@ class Terms:
     def sum(self, each: np.ndarray) -> np.ndarray:
         return np.bincount(self.owners, each, self.count)
 
+    def scaled_sum(self, each: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """Each sum over 2 to the power of its `scale`, though the sum itself may overflow."""
+        return self.sum(np.ldexp(each, -scale[self.owners]))
+
+    def exact_sum(self, integers: np.ndarray) -> np.ndarray:
+        sums = np.zeros(self.count, integers.dtype)
+        np.add.at(sums, self.owners, integers)
+        return sums
+
     def any(self, each: np.ndarray) -> np.ndarray:
         return self.sum(each) > 0
 
@@ -38,6 +47,26 @@ class Terms:
         largest = np.full(self.count, -np.inf)
         np.maximum.at(largest, self.owners, each.astype(np.float64, copy=False))
         return largest
+
+
+class Prefixes(Terms):
+    """Reductions that share their terms. `values` has rows, and each takes the start of one.
+
+    `owners` holds the flat place of each reduction's last term.
+    """
+
+    def sum(self, each: np.ndarray) -> np.ndarray:
+        return each.cumsum(axis=1, dtype=np.float64).take(self.owners)
+
+    def scaled_sum(self, each: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        sums = np.ldexp(self.sum(each), -scale)
+        return np.where(np.isinf(sums), np.ldexp(self.sum(each / 2.0**64), 64 - scale), sums)
+
+    def exact_sum(self, integers: np.ndarray) -> np.ndarray:
+        return integers.cumsum(axis=1).take(self.owners)
+
+    def max(self, each: np.ndarray) -> np.ndarray:
+        return np.maximum.accumulate(each, axis=1, dtype=np.float64).take(self.owners)
 
 
 @dataclass(frozen=True)
@@ -132,9 +161,8 @@ def _sum(terms: Terms, form: _Format, *, mean: bool) -> Reach:
     finite = np.where(np.isfinite(values), values, 0)
     # Scaled so that float64 terms cannot overflow here.
     largest, scale = np.frexp(terms.max(np.abs(finite)))
-    scaled = np.ldexp(finite, -scale[terms.owners])
     ceiling, tiny = np.ldexp(form.max, -scale), np.ldexp(form.tiny, -scale)
-    above, below = terms.sum(np.maximum(scaled, 0)), terms.sum(np.maximum(-scaled, 0))
+    above, below = (terms.scaled_sum(np.maximum(side, 0), scale) for side in (finite, -finite))
     nonzero = terms.sum(finite != 0)
     # Rounded toward zero, a partial sum that overflows stays at the largest float.
     cap = ceiling if form.directed and not mean else np.inf

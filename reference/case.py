@@ -11,7 +11,7 @@ from onnx import ModelProto
 from . import protos
 from .dtypes import dtype_name
 from .protos import Node, Tensors
-from .schema import Attribute, InvalidCase, schema
+from .schema import Attribute, InvalidCase, holds_values, schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,17 +35,19 @@ class Case:
         attributes: Mapping[str, Attribute] | None = None,
         constants: Collection[str] = (),
         blank: bool = False,
-        outputs: int = 1,
+        outputs: int | Sequence[str] = 1,
     ) -> "Case":
         """A case of one node, whose `inputs` go by ONNX's names for them.
 
         With `blank`, the absent optional input after the last one is spelt "" and not left off.
+        `outputs` is their number, or their names with "" for an absent one.
         """
-        names, made = _input_names(op, tuple(inputs)), _output_names(op, outputs)
+        names = _input_names(op, tuple(inputs))
+        made = _output_names(op, outputs) if isinstance(outputs, int) else tuple(outputs)
         node = Node(op, (*names, "") if blank else names, made, attributes or {})
         feeds = {name: inputs[name] for name in names if name and name not in constants}
         stored = {name: inputs[name] for name in names if name in constants}
-        return Case((node,), opset, made, (feeds,), stored)
+        return Case((node,), opset, node.made, (feeds,), stored)
 
     @staticmethod
     def from_model(model: ModelProto, feeds: Tensors, *more_feeds: Tensors) -> "Case":
@@ -76,7 +78,7 @@ class Case:
     @property
     def is_single(self) -> bool:
         """Whether it is one node that runs once, and all of whose outputs are returned."""
-        return len(self.nodes) == len(self.feed_sets) == 1 and self.outputs == self.node.outputs
+        return len(self.nodes) == len(self.feed_sets) == 1 and self.outputs == self.node.made
 
     def evaluate(
         self, compute: Callable[["Case"], Sequence[np.ndarray]]
@@ -92,9 +94,9 @@ class Case:
             values, makers = {**feeds, **self.constants}, {}
             for node in self.nodes:
                 read = {name: values[name] for name in node.inputs if name}
-                step = Case((node,), self.opset, node.outputs, (read,))
-                values.update(zip(node.outputs, compute(step), strict=True))
-                makers.update(dict.fromkeys(node.outputs, step))
+                step = Case((node,), self.opset, node.made, (read,))
+                values.update(zip(node.made, compute(step), strict=True))
+                makers.update(dict.fromkeys(node.made, step))
             results += [(makers[name], values[name]) for name in self.outputs]
         return results
 
@@ -128,8 +130,15 @@ class Case:
         return next(iter(self.inputs.values()))
 
     @cached_property
+    def values(self) -> dict[str, np.ndarray]:
+        """The inputs and attributes that hold values, as opposed to indices, sizes and the like."""
+        inputs = {name: x for name, x in self.inputs.items() if holds_values(self.op, name)}
+        return inputs | {n: x for n, x in self.attributes.items() if isinstance(x, np.ndarray)}
+
+    @cached_property
     def dtype(self) -> str:
-        return dtype_name(self.data.dtype)
+        """That of its values. ONNX makes float32 where there are none."""
+        return next((dtype_name(tensor.dtype) for tensor in self.values.values()), "float32")
 
     @property
     def blank(self) -> bool:
@@ -156,15 +165,28 @@ class Case:
             "attributes": self.attributes,
             "constants": self.constant_inputs,
             "blank": self.blank,
-            "outputs": len(self.node.outputs),
+            "outputs": self.output_names,
         }
         return Case.of(**now | changes)
 
     def with_inputs(self, **tensors: np.ndarray) -> "Case":
         return self.replace(inputs=self.inputs | tensors)
 
+    def with_values(self, **tensors: np.ndarray) -> "Case":
+        """Replace some tensors, be they inputs or attributes."""
+        attributes = {name: tensors.pop(name) for name in tensors.keys() - self.inputs.keys()}
+        return self.replace(
+            inputs=self.inputs | tensors, attributes={**self.attributes, **attributes}
+        )
+
     def with_attributes(self, **attributes: Attribute) -> "Case":
         return self.replace(attributes={**self.attributes, **attributes})
+
+    @property
+    def output_names(self) -> list[str]:
+        """ONNX's names for the node's outputs, with "" for an absent one."""
+        outputs, signature = self.node.outputs, schema(self.op).outputs
+        return [name and signature.name(position) for position, name in enumerate(outputs)]
 
 
 @cache

@@ -128,9 +128,12 @@ def _check_types(case: Case, opset: int) -> None:
         wanted = bound.setdefault(formal.type_variable, dtype)
         if dtype != wanted:
             raise InvalidCase(f"{formal.name} must be {wanted}, like the data, not {dtype}")
+    element = schema(case.op, opset).element
+    if case.dtype not in element.dtypes:  # that of an attribute
+        raise InvalidCase(f"{element.name} cannot be {case.dtype} at opset {opset}")
     if not operator_of(case).meaningful(case.dtype, case.attributes):
         settings = ", ".join(f"{name}={value}" for name, value in case.attributes.items())
-        raise InvalidCase(f"{settings} has no meaning for {case.dtype}")
+        raise InvalidCase(f"{settings or case.op} has no meaning for {case.dtype}")
 
 
 def _check_indices(case: Case) -> None:

@@ -63,6 +63,18 @@ def is_below_normal(values: np.ndarray) -> np.ndarray:
     return np.abs(values) < ml_dtypes.finfo(values.dtype).tiny
 
 
+def comparable(values: np.ndarray) -> np.ndarray:
+    """The same values in a type that NumPy sorts quickly, and with NaN last."""
+    return values.astype(np.float32) if dtype_name(values.dtype).endswith("float16") else values
+
+
+def has_nan(values: np.ndarray) -> bool:
+    with np.errstate(invalid="ignore"):
+        return family(dtype_name(values.dtype)) in ("float", "complex") and bool(
+            np.isnan(values).any()
+        )
+
+
 def unbounded(integers: np.ndarray) -> np.ndarray:
     """A copy in a type where their sums cannot overflow: for 64 bits, Python's own."""
     return integers.astype(object if integers.itemsize == 8 else np.int64)

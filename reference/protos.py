@@ -7,7 +7,8 @@ from functools import cache
 import numpy as np
 from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper, shape_inference
 
-from .schema import Attribute, InvalidCase, attribute_proto, attribute_value, schema
+from .dtypes import DTYPES
+from .schema import Attribute, InvalidCase, attribute_proto, attribute_value, holds_values, schema
 
 Tensors = Mapping[str, np.ndarray]
 _DOMAINS = ("", "ai.onnx")
@@ -20,8 +21,13 @@ _MOST_SIZES = 4096  # a longer list of integers is data
 class Node:
     op: str
     inputs: tuple[str, ...]  # tensor names, with "" for an absent one
-    outputs: tuple[str, ...]
+    outputs: tuple[str, ...]  # likewise
     attributes: Mapping[str, Attribute]
+
+    @property
+    def made(self) -> tuple[str, ...]:
+        """The outputs that are present."""
+        return tuple(filter(None, self.outputs))
 
 
 def make_model(
@@ -58,9 +64,20 @@ def make_model(
         if output.type.tensor_type.elem_type:
             output.type.tensor_type.shape.SetInParent()  # some older rules give a scalar no shape
         else:  # the output of an invalid node has no type, but a model must declare one
-            like = {**feed_sets[0], **constants}[next(filter(None, nodes[0].inputs))]
-            _declare(output, like.dtype, [None] * like.ndim)
+            _declare_by_guess(output, nodes[0], {**feed_sets[0], **constants})
     return model
+
+
+def _declare_by_guess(output: ValueInfoProto, node: Node, tensors: Tensors) -> None:
+    """With the right type, or a runtime would refuse the model for that and not for its flaw."""
+    formal, names = schema(node.op), list(filter(None, node.inputs))
+    values = [tensors[name] for name in names if name in tensors and holds_values(node.op, name)]
+    values += [each for each in node.attributes.values() if isinstance(each, np.ndarray)]
+    dtype = values[0].dtype if values else DTYPES["float32"]
+    own = output.name in node.outputs and formal.outputs.formal(node.outputs.index(output.name))
+    if own and len(own.dtypes) == 1:
+        dtype = DTYPES[min(own.dtypes)]
+    _declare(output, dtype, [None] * tensors[names[0]].ndim)
 
 
 def node_proto(node: Node) -> NodeProto:
@@ -88,7 +105,7 @@ def read_model(
         for position, name in enumerate(node.inputs):
             if name and name not in fed and name not in constants and name not in made:
                 raise InvalidCase(f"input {position} ({name!r}) is neither fed nor in the model")
-        made.update(node.outputs)
+        made.update(node.made)
     outputs = tuple(output.name for output in model.graph.output)
     if not outputs or not made.issuperset(outputs):
         raise InvalidCase("the model must have outputs, each made by a node")
@@ -104,7 +121,7 @@ def _infer_ranks(model: ModelProto, feeds: Tensors) -> None:
     told = ModelProto()
     told.CopyFrom(model)
     for name, tensor in feeds.items():
-        if tensor.dtype == np.int64 and tensor.ndim == 1 and tensor.size <= _MOST_SIZES:
+        if tensor.dtype in (np.int64, np.int32) and tensor.ndim == 1 and tensor.size <= _MOST_SIZES:
             told.graph.initializer.append(numpy_helper.from_array(tensor, name))
     lacking = {each.name: each for each in model.graph.output if _lacks_only_a_shape(each)}
     try:

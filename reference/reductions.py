@@ -144,11 +144,7 @@ def is_saturated(reduction: str, terms: Terms, wrapped: np.ndarray, got: np.ndar
 def _sides(terms: Terms) -> tuple[np.ndarray, np.ndarray]:
     """The sums of the positive integers, and of the negative ones."""
     values = unbounded(terms.values)
-    above, below = (
-        _sums(np.zeros(terms.count, values.dtype), terms.owners, side(values, 0))
-        for side in (np.maximum, np.minimum)
-    )
-    return above, below
+    return terms.exact_sum(np.maximum(values, 0)), terms.exact_sum(np.minimum(values, 0))
 
 
 def _is_saturated_sum(above: np.ndarray, below: np.ndarray, got: np.ndarray) -> np.ndarray:

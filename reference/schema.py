@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,12 @@ class Schema:
     required: frozenset[str]  # attributes
     defaults: Mapping[str, Attribute]  # of the attributes that have one
 
+    @cached_property
+    def element(self) -> Formal:
+        """Has the type of the values: the output's, unless that is always one of indices."""
+        output = self.outputs.formals[0]
+        return output if len(output.dtypes) > 1 else self.inputs.formals[0]
+
 
 @cache
 def schema(op: str, opset: int = NEWEST_OPSET) -> Schema:
@@ -81,6 +87,14 @@ def schema(op: str, opset: int = NEWEST_OPSET) -> Schema:
             if each.default_value.type != AttributeProto.UNDEFINED
         },
     )
+
+
+@cache
+def holds_values(op: str, name: str) -> bool:
+    """Whether an input holds values, as opposed to indices, sizes and conditions."""
+    formal = schema(op)
+    named = (each for each in formal.inputs.formals if each.name == name)
+    return all(each.type_variable == formal.element.type_variable for each in named)
 
 
 def attribute_value(attribute: AttributeProto) -> Attribute:

@@ -1,5 +1,6 @@
 """Whether an output is right. docs/verdicts.md gives the rules."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from .case import Case
 from .definition import Leeway
-from .dtypes import differences, dtype_name, family, is_below_normal
+from .dtypes import comparable, differences, dtype_name, family, is_below_normal
 from .operators import operator_of
 
 # Elements reviewed at a time, which bounds the memory that a large, wholly wrong output takes.
@@ -38,9 +39,24 @@ def judge(case: Case, expected: np.ndarray, got: np.ndarray) -> Verdict:
     return verdict
 
 
+def in_order_of(
+    case: Case, expected: Sequence[np.ndarray], got: Sequence[np.ndarray]
+) -> Sequence[np.ndarray]:
+    """Where ONNX leaves the order of a node's outputs open, put `got` into the oracle's."""
+    axis = operator_of(case).unordered_axis(case) if case.is_single else None
+    if axis is None or [(x.shape, x.dtype) for x in got] != [(x.shape, x.dtype) for x in expected]:
+        return got
+    with np.errstate(invalid="ignore"):
+        wanted, found = (
+            np.lexsort([comparable(x) for x in reversed(each)], axis) for each in (expected, got)
+        )
+    order = np.take_along_axis(found, wanted.argsort(axis), axis)
+    return [np.take_along_axis(output, order, axis) for output in got]
+
+
 def has_one_answer(case: Case, expected: np.ndarray) -> bool:
     """Whether every output that does not fail a valid case equals `expected`, taking -0 for 0."""
-    if operator_of(case).forbidden(case):
+    if operator_of(case).forbidden(case) or operator_of(case).unordered_axis(case) is not None:
         return False
     flat = expected.ravel()
     if not flat.size:

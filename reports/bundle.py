@@ -73,6 +73,7 @@ def bundle_files(finding: Finding, evidence: Evidence, run: Run) -> dict[str, by
         story=wording.printable("\n".join(story)).split("\n"),
         before=before,
         at=evidence.at,
+        unordered=evidence.unordered_axis,
         repeats=max(evidence.repeats, CRASH_REPEATS if finding.kind == "crash" else 1),
         may_refuse=finding.kind != "error" and (not evidence.expected or evidence.may_refuse),
         folder=str(Path.cwd()),

@@ -9,6 +9,8 @@ import numpy as np
 
 from ..reference.case import Case
 from ..reference.dtypes import dtype_name
+from ..reference.operators import operator_of
+from ..reference.origins import origins
 from ..reference.protos import Node
 from ..reference.schema import Attribute
 from .model import Difference, TensorView, View
@@ -16,7 +18,7 @@ from .wording import clipped, one_line
 
 # An axis this short is shown whole; a longer one gets a window of so many columns or rows.
 WHOLE, COLUMNS, ROWS = 16, 6, 5
-MAX_DIFFERENCES = 5
+MAX_DIFFERENCES, MAX_ORIGINS = 5, 3
 PICTURE_ROWS, PICTURE_COLUMNS = 48, 96
 MAX_TENSORS, MAX_NODES = 24, 24
 # Every output of the first set of feeds, then of the next.
@@ -44,6 +46,11 @@ class Evidence:
     @property
     def expected_at(self) -> np.ndarray | None:
         return self.expected[self.at] if self.expected else None
+
+    @property
+    def unordered_axis(self) -> int | None:
+        case = self.cases[-1]
+        return operator_of(case).unordered_axis(case) if self.expected and case.is_single else None
 
     @property
     def got_at(self) -> np.ndarray | None:
@@ -79,6 +86,9 @@ def view_of(evidence: Evidence) -> View:
         view.inputs[-1].constant = is_constant
     if wrong is not None and view.got:
         differences = _differences(evidence, wrong)
+        if case.is_single and got is not None:
+            places = np.flatnonzero(wrong)[:MAX_ORIGINS].tolist()
+            view.origins = list(origins(case, evidence.at, got, places))
         if not view.got.is_whole:
             view.picture, view.picture_caption = _picture(wrong)
         if not view.got.is_whole or any(" to " in each.expected for each in differences):

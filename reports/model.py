@@ -212,6 +212,8 @@ class View(BaseModel):
     got: TensorView | None = None
     # The first wrong elements, where the windows leave some out or a range of values is right.
     differences: Items[Difference] = []
+    # For the first of them, if values are only moved: which input elements belong there, and are.
+    origins: Items[str] = []
     # A large output as rows of "#" (a block with a wrong element) and ".", and what a block is.
     picture: Items[str] = []
     picture_caption: str = ""

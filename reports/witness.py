@@ -2,19 +2,20 @@
 
 import json
 from math import prod
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, model_validator
 
 from ..reference.case import Case
 from ..reference.dtypes import DTYPES, dtype_name, family
+from ..reference.schema import Attribute
 from ..reference.spelling import unknown
 
 # A tensor is written out up to this many values. A longer one must repeat within that many.
 _MOST_VALUES = 256
 _ALWAYS_WHOLE = 16
-_MOST_ELEMENTS = 2**26
+_MOST_ELEMENTS, _MOST_WHEN_EMPTY = 2**26, 2**56
 _JSON_TYPES = {"integer": (int,), "bool": (bool,), "string": (str,), "float": (int, float)}
 
 
@@ -28,7 +29,7 @@ class Tensor(BaseModel, extra="forbid"):
     def _is_whole(self) -> Self:
         if self.dtype not in DTYPES:
             raise ValueError(unknown("dtype", self.dtype, DTYPES))
-        if prod(length or 1 for length in self.shape) > _MOST_ELEMENTS:
+        if prod(self.shape) > _MOST_ELEMENTS or prod(filter(None, self.shape)) >= _MOST_WHEN_EMPTY:
             raise ValueError(f"a witness may have {_MOST_ELEMENTS:,} elements in a tensor")
         try:
             count, size = self._period().size, prod(self.shape)
@@ -52,15 +53,16 @@ class Tensor(BaseModel, extra="forbid"):
 class Witness(BaseModel, extra="forbid"):
     op: str
     opset: int = Field(ge=1, le=1024)
-    attributes: dict[str, int | str | list[int]] = {}
+    attributes: dict[str, int | str | list[int] | Tensor] = {}
     constants: list[str] = []
     blank: bool = False
-    outputs: int = Field(default=1, ge=1, le=1024)
+    # Their number or, if some are absent, their names with "" for those.
+    outputs: Annotated[int, Field(ge=1, le=1024)] | list[str] = 1
     inputs: dict[str, Tensor] = Field(min_length=1)
 
     def case(self) -> Case:
         inputs = {name: tensor.array() for name, tensor in self.inputs.items()}
-        attributes = {n: tuple(v) if isinstance(v, list) else v for n, v in self.attributes.items()}
+        attributes = {name: _attribute(value) for name, value in self.attributes.items()}
         return Case.of(
             self.op, self.opset, inputs, attributes, self.constants, self.blank, self.outputs
         )
@@ -73,16 +75,25 @@ def witness_of(case: Case) -> Witness | None:
     fields = {
         "op": case.op,
         "opset": case.opset,
-        "attributes": dict(sorted(case.attributes.items())),
+        "attributes": {
+            name: _fields(value) if isinstance(value, np.ndarray) else value
+            for name, value in sorted(case.attributes.items())
+        },
         "constants": sorted(case.constant_inputs),
         "blank": case.blank,
-        "outputs": len(case.outputs),
+        "outputs": len(case.outputs) if all(case.node.outputs) else case.output_names,
         "inputs": {name: _fields(array) for name, array in case.inputs.items()},
     }
     try:
         return Witness.model_validate(fields)
     except ValidationError:
         return None
+
+
+def _attribute(value: int | str | list[int] | Tensor) -> Attribute:
+    if isinstance(value, Tensor):
+        return value.array()
+    return tuple(value) if isinstance(value, list) else value
 
 
 def _fields(array: np.ndarray) -> dict[str, object] | None:

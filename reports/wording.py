@@ -236,6 +236,8 @@ def case_lines(view: View, *, brief: bool = False) -> list[str]:
     if view.differences:
         lines = [f"{d.index} expected {d.expected}, got {d.got}" for d in view.differences]
         blocks.append(("wrong at", lines))
+    if view.origins:
+        blocks.append(("from", view.origins[:1] if brief else view.origins))
     margin = max([8, *(len(name) for name, _ in blocks)])
     return [
         f"{name if i == 0 else '':{margin}} {line}"

@@ -104,6 +104,7 @@ def test_only_an_operators_own_modules_name_its_features():
         for feature in (*subject.own_features, *subject.extents, subject.mode)
         if feature and feature not in vars(common).values()
     }
+    own -= {each.name for each in vars(common).values() if isinstance(each, common.Feature)}
     own -= {"k", "mode"}  # they also mean a thousand, and whatever selects what is computed
     suite = [module for module in MODULES if module[0] in ("conformance", "reports")]
     assert mentions(own, [module for module in suite if "operators" not in module]) == []

@@ -105,7 +105,7 @@ class Findings:
     def begin(self, first: Outcome, history: Sequence[Case]) -> Reproduction:
         """Start on a failure that nothing explains: find out whether it repeats."""
         op, rule = first.trial.op, self.known.plain_rule(first.facts)
-        seconds = _SECONDS_A_STEP * (1 + first.trial.case.size / _ELEMENTS_A_STEP)
+        seconds = _SECONDS_A_STEP * (1 + first.trial.size / _ELEMENTS_A_STEP)
         if first.verdict.kind == "hang":
             self.hangs[op] += 1
             seconds *= _STEPS_FOR_A_HANG

@@ -145,7 +145,7 @@ class Inquiry:
             sighting = outcome.sighting() if self._needs is None else self._found.sighting(outcome)
             if sighting.symptom[0] != "unsupported":
                 judged.append(sighting)
-            if self._take(sighting) and trial.case.size <= 4 * self._near[0].size + 512:
+            if self._take(sighting) and trial.size <= 4 * self._witness.trial.size + 512:
                 self._near.append(trial.case)
         return judged
 

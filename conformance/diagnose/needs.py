@@ -105,7 +105,7 @@ def _can_respell(outcome: Outcome) -> bool:
     if outcome.verdict.outcome != "failed" or not trial.is_editable:
         return False
     # A loss of precision is exact evidence already.
-    return trial.case.size <= _LARGEST and not losses_in(outcome.facts)
+    return trial.size <= _LARGEST and not losses_in(outcome.facts)
 
 
 def _respellings(case: Case) -> Iterator[tuple[str, list[Edit]]]:
@@ -124,11 +124,13 @@ def _respellings(case: Case) -> Iterator[tuple[str, list[Edit]]]:
 
 def _plain(case: Case, order: int) -> Case:
     """Distinct float32 values near 1, ranked as the case's own are, or in reverse."""
-    names = edits.value_inputs(case)
-    old = np.concatenate([case.inputs[name].ravel() for name in names])
+    if SUBJECTS[case.op].reads_values:
+        return case
+    tensors = case.values
+    old = np.concatenate([tensor.ravel() for tensor in tensors.values()])
     rising = np.sort(np.random.default_rng(0).uniform(0.75, 1.3, old.size))
     new = np.empty(old.size, np.float32)
     new[old.argsort(kind="stable")[::order]] = rising
-    parts = np.split(new, np.cumsum([case.inputs[name].size for name in names]))
-    shaped = {n: part.reshape(case.inputs[n].shape) for n, part in zip(names, parts, strict=False)}
-    return case.with_inputs(**shaped)
+    parts = np.split(new, np.cumsum([tensor.size for tensor in tensors.values()]))
+    shaped = {n: part.reshape(tensors[n].shape) for n, part in zip(tensors, parts, strict=False)}
+    return case.with_values(**shaped)

@@ -116,7 +116,7 @@ class Reproduction:
         if other.verdict.outcome == "failed" and not self.matches(other) and not self.is_hang:
             sign = other.verdict.kind, other.facts.get("message", "")
             smallest = self.leads.setdefault(sign, other)
-            if other.trial.case.size < smallest.trial.case.size:
+            if other.trial.size < smallest.trial.size:
                 self.leads[sign] = other
 
     def _fails(self, trial: Trial) -> Outcome | None:

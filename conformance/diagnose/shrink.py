@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from math import prod
 from random import Random
+from typing import Any
 
 import numpy as np
 
 from ...reference.case import Case
-from ...reference.dtypes import differences, family
+from ...reference.dtypes import family
 from ...reference.schema import schema
 from ..generate import edits
 from ..generate.axes import Axis
@@ -38,23 +39,23 @@ class Shrinker:
 
     def run(self, *, values: bool = True) -> None:
         before = None
-        while before is None or not _same(before, self.case):
+        while before is None or not edits.are_equal(before, self.case):
             before = self.case
             self._simplify_node()
             self._fill_empty_axes()
             self._cut_axes()
             self._drop_axes()
-            if _same(before, self.case):
+            if edits.are_equal(before, self.case):
                 self._cut_axes_together()
-            for name in edits.integer_inputs(self.case):
-                self._simplify_elements(name, _PLAIN_OFFSETS)
+            for name in edits.other_inputs(self.case):
+                self._simplify_elements(name, _PLAIN_OFFSETS, may_grow=False)
             if values:
                 self._simplify_kind()
                 self._simplify_values()
 
     def _try(self, edit: Edit) -> bool:
         edited = edits.apply(edit, self.case)
-        if edited is None or _same(edited, self.case):
+        if edited is None or edits.are_equal(edited, self.case):
             return False
         kept = self._attempt(edit)
         self.case = kept or self.case
@@ -85,7 +86,7 @@ class Shrinker:
                 case = case if axis.length(case) else axis.resize(case, 1)
             return edits.recount()(case)
 
-        if not all(tensor.size for tensor in self.case.inputs.values()):
+        if not all(axis.length(self.case) for axis in self._subject.axes(self.case)):
             self._try(filled)
 
     def _cut_axes(self) -> None:
@@ -162,21 +163,24 @@ class Shrinker:
 
     def _simplify_values(self) -> None:
         counted = edits.apply(edits.recount(), self.case)
-        if (counted and _same(counted, self.case)) or self._try(edits.recount()):
+        if (counted and edits.are_equal(counted, self.case)) or self._try(edits.recount()):
             return
         plain = _PLAIN_VALUES.get(family(self.case.dtype), (0, 1, 2, -1))
-        for name in edits.value_inputs(self.case):
+        for name in self.case.values:
             self._simplify_elements(name, (*plain, *edits.limits(self.case.dtype)))
 
-    def _simplify_elements(self, name: str, ladder: Sequence[object]) -> None:
+    def _simplify_elements(
+        self, name: str, ladder: Sequence[Any], *, may_grow: bool = True
+    ) -> None:
         """Move each element to the first value on the ladder that keeps the failure."""
-        size = self.case.inputs[name].size
-        for place in range(size if size <= FEW else 0):
-            current = self.case.inputs[name].flat[place]
+        tensor = (self.case.inputs | self.case.values)[name]
+        for place, current in enumerate(tensor.flat if tensor.size <= FEW else ()):
             for value in (*ladder, *_rounded(current)):
+                if not may_grow and abs(value) > abs(int(current)) + 1:
+                    break
                 edit = edits.set_element(name, place, value)
                 edited = edits.apply(edit, self.case)
-                if edited and (_same(edited, self.case) or self._try(edit)):
+                if edited and (edits.are_equal(edited, self.case) or self._try(edit)):
                     break
 
 
@@ -185,18 +189,3 @@ def _rounded(value: object) -> tuple[float, ...]:
     if not isinstance(value, np.floating) or not np.isfinite(value):
         return ()
     return tuple(float(f"{value:.{digits}g}") for digits in (1, 2, 4))
-
-
-def _same(first: Case, second: Case) -> bool:
-    if _spelling(first) != _spelling(second):
-        return False
-    return all(
-        a is b or (a.shape == b.shape and a.dtype == b.dtype and not differences(a, b).size)
-        for a, b in zip(first.inputs.values(), second.inputs.values(), strict=True)
-    )
-
-
-def _spelling(case: Case) -> object:
-    node = case.node
-    attributes = {name: repr(value) for name, value in node.attributes.items()}
-    return case.opset, node.inputs, node.outputs, attributes, set(case.constants)

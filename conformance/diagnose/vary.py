@@ -7,6 +7,7 @@ import numpy as np
 
 from ...reference.case import Case
 from ...reference.contract import problem
+from ...reference.operators import bulk
 from ...reports.causes import NUMBER, Cause, covers, subjects_of
 from ..generate import edits, shapes, values
 from ..generate.choices import Seeded
@@ -24,7 +25,7 @@ class Variations:
     def __init__(self, plan: Plan, witness: Case) -> None:
         self._plan, self._subject, self._witness = plan, plan.subject, witness
         self._choices = Seeded("variations")
-        self._room = max(_ROOM, 2 * witness.size + 64)
+        self._room = max(_ROOM, 2 * bulk(witness) + 64)
 
     def one_at_a_time(self) -> Iterator[Case]:
         """The witness with each other dtype, mode and spelling, and each axis a little longer."""
@@ -92,11 +93,11 @@ class Variations:
             case = self._plan.draw(self._choices, pins)
         except (LookupError, ValueError):  # the pins contradict each other
             return None
-        return self._usable(case if case.size <= self._room and not problem(case) else None)
+        return self._usable(None if case.size > self._room or problem(case) else case)
 
     def _usable(self, case: Case | None) -> Case | None:
         """Within the run's filters, and forbidden only if the witness is."""
-        if case is None or case.size > self._room or case.opset > self._plan.max_opset:
+        if case is None or bulk(case) > self._room or case.opset > self._plan.max_opset:
             return None
         forbidden = self._subject.operator.forbidden
         is_alike = bool(forbidden(case)) == bool(forbidden(self._witness))
@@ -119,9 +120,9 @@ class Variations:
             length = axis.length(case)
             tile = shapes.near_a_tile(choices)
             for other in (length + 1, length - 1, 2 * length, length + choices.below(16), tile):
-                if 0 < other * case.size // max(length, 1) <= self._room:
+                if 0 < other * bulk(case) // max(length, 1) <= self._room:
                     yield lambda now, axis=axis, other=other: axis.resize(now, other)
-        for name in edits.integer_inputs(case):
+        for name in edits.other_inputs(case):
             if size := case.inputs[name].size:
                 place = choices.below(size)
                 old = int(case.inputs[name].flat[place])
@@ -131,12 +132,11 @@ class Variations:
     def _refill(self, style: str) -> Edit:
         def edit(case: Case) -> Case:
             inputs = {}
-            for name in edits.value_inputs(case):
-                old = case.inputs[name]
+            for name, old in case.values.items():
                 new = values.fill(self._choices.rng, case.dtype, style, old.size)
                 inputs[name] = new.reshape(old.shape)
             return (
-                edits.recount(start=7)(case) if style == "counting" else case.with_inputs(**inputs)
+                edits.recount(start=7)(case) if style == "counting" else case.with_values(**inputs)
             )
 
         return edit
@@ -157,10 +157,11 @@ def _with_values_of(source: Case) -> Edit:
 
     def edit(case: Case) -> Case:
         inputs = {}
-        for name in edits.value_inputs(case):
-            if name in source.inputs and source.inputs[name].size:
-                tensor = edits.converted(source.inputs[name], case.dtype)
-                inputs[name] = np.resize(tensor, case.inputs[name].shape)
-        return case.with_inputs(**inputs)
+        for name, old in case.values.items():
+            if name in source.values and source.values[name].size:
+                inputs[name] = np.resize(
+                    edits.converted(source.values[name], case.dtype), old.shape
+                )
+        return case.with_values(**inputs)
 
     return edit

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...reference.case import Case
+from ...reference.definition import spelt_axis
+from ...reference.operators import operator_of
 from ...reference.schema import schema
+from . import edits
 from .features import Extent
 
 
@@ -49,11 +52,35 @@ class Axis:
         squeezed = {name: case.inputs[name].squeeze(at) for name, at in self.members.items()}
         dropped = case.with_inputs(**squeezed)
         gone = self.members.get(next(iter(case.inputs)))
-        if gone is None or "axis" not in schema(case.op).attributes:
+        if gone is None or not takes_an_axis(case.op):
             return dropped
-        axis = case.attribute("axis")
+        axis = spelt_axis(case)
         if axis >= 0 and gone < axis:
-            return dropped.with_attributes(axis=axis - 1)
-        if axis < 0 and gone >= axis + case.data.ndim:
-            return dropped.with_attributes(axis=axis + 1)
+            return edits.with_integers(dropped, "axis", axis - 1)
+        if axis < 0 and gone >= axis + operator_of(case).rank(case):
+            return edits.with_integers(dropped, "axis", axis + 1)
         return dropped
+
+
+class Entry(Axis):
+    """An axis whose length is an element of an input. `members` names the input and the place."""
+
+    def length(self, case: Case) -> int:
+        ((name, place),) = self.members.items()
+        return int(case.inputs[name].flat[place])
+
+    def keep(self, case: Case, kept: np.ndarray) -> Case:
+        return self.resize(case, kept.size)
+
+    def resize(self, case: Case, length: int) -> Case:
+        ((name, place),) = self.members.items()
+        return edits.set_element(name, place, length)(case)
+
+    def drop(self, case: Case) -> Case:
+        ((name, place),) = self.members.items()
+        return case.with_inputs(**{name: np.delete(case.inputs[name], place)})
+
+
+def takes_an_axis(op: str) -> bool:
+    formal = schema(op)
+    return "axis" in (*formal.attributes, *(each.name for each in formal.inputs.formals))

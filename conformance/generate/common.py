@@ -7,8 +7,9 @@ import numpy as np
 
 from ...reference.case import Case
 from ...reference.contract import lowest_opset
-from ...reference.definition import axis_of
+from ...reference.definition import axis_of, spelt_axis
 from ...reference.dtypes import DTYPES
+from ...reference.operators import operator_of
 from ...reference.schema import NEWEST_OPSET, schema
 from . import edits, values
 from .axes import Axis
@@ -19,9 +20,9 @@ def _constants(case: Case) -> str:
     stored = case.constant_inputs
     if not stored:
         return "none"
-    if stored.isdisjoint(edits.value_inputs(case)):
-        return "indices"
-    return "all" if len(stored) == len(case.inputs) else "values"
+    if len(stored) == len(case.inputs):
+        return "all"
+    return "indices" if stored.isdisjoint(case.values) else "values"
 
 
 def _fewer_constants(case: Case) -> Iterator[Edit]:
@@ -33,7 +34,7 @@ def _fewer_constants(case: Case) -> Iterator[Edit]:
 def _spelt_out(case: Case) -> list[str]:
     """The attributes that are given their default."""
     defaults = schema(case.op).defaults
-    return [name for name, value in case.attributes.items() if _is_same(value, defaults.get(name))]
+    return [name for name, value in case.attributes.items() if is_same(value, defaults.get(name))]
 
 
 def _parts(case: Case) -> int:
@@ -41,7 +42,11 @@ def _parts(case: Case) -> int:
     return len(case.node.inputs if is_of_inputs else case.node.outputs)
 
 
-def _is_same(value: object, default: object) -> bool:
+def _rank(case: Case) -> int:
+    return operator_of(case).rank(case)
+
+
+def is_same(value: object, default: object) -> bool:
     return type(value) is type(default) and value == default
 
 
@@ -53,7 +58,7 @@ OPSET = Feature(
     simplify=lambda _: [lowest_opset],
     is_spelling=True,
 )
-RANK = Count("rank", range(1, 9), lambda case: case.data.ndim)
+RANK = Count("rank", range(1, 9), _rank)
 # The tensors of a variadic input or output. Runtimes bind, or pass by value, only so many at once.
 PARTS = Count("parts", (1, 2, 3, 4, 5, 8, 9, 17, 33, 64), _parts)
 CONSTANTS = Feature[str](
@@ -87,15 +92,19 @@ MAX_OPSET = Feature("max_opset", OPSET.values)
 
 
 def _axis_place(case: Case) -> str:
-    axis = case.attribute("axis") % case.data.ndim
+    axis = _positive_axis(case)
     if axis == 0:
         return "first"
-    return "last" if axis == case.data.ndim - 1 else "middle"
+    return "last" if axis >= _rank(case) - 1 else "middle"
+
+
+def _positive_axis(case: Case) -> int:
+    axis = spelt_axis(case)
+    return axis + _rank(case) if axis < 0 else axis
 
 
 def _with_positive_axis(case: Case) -> Case:
-    axis = case.attribute("axis")
-    return case.with_attributes(axis=axis + case.data.ndim) if axis < 0 else case
+    return edits.with_integers(case, "axis", _positive_axis(case)) if spelt_axis(case) < 0 else case
 
 
 def axes_around(case: Case, names: Iterable[str]) -> list[Axis]:
@@ -113,7 +122,7 @@ AXIS_PLACE = Feature[str]("axis_place", ("first", "middle", "last"), _axis_place
 NEGATIVE_AXIS = Feature(
     "negative_axis",
     BOTH,
-    lambda case: case.attribute("axis") < 0,
+    lambda case: spelt_axis(case) < 0,
     phrase="a negative axis",
     simplify=lambda _: [_with_positive_axis],
     is_spelling=True,
@@ -128,8 +137,7 @@ EVERY_AXIS = cross(
 
 def numbers(case: Case) -> Iterator[np.ndarray]:
     """The values of each input that holds numbers, with complex ones as pairs."""
-    for name in edits.value_inputs(case):
-        flat = case.inputs[name].ravel()
+    for flat in map(np.ravel, case.values.values()):
         if flat.dtype.kind == "c":
             yield flat.view(np.real(flat).dtype)
         elif flat.dtype.kind not in "bOUT":

@@ -1,6 +1,6 @@
 """A case being drawn. What is pinned is taken as given, and the rest is chosen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -9,8 +9,8 @@ import numpy as np
 from ...reference.case import Case
 from ...reference.contract import lowest_opset
 from ...reference.definition import Shape
-from ...reference.schema import Attribute, schema
-from . import edits, shapes
+from ...reference.schema import Attribute, holds_values, schema
+from . import shapes
 from .choices import Choices
 from .common import (
     AXIS_PLACE,
@@ -29,6 +29,7 @@ from .common import (
     PARTS,
     RANK,
     VALUES,
+    is_same,
 )
 from .features import Extent, Feature, Pins, T, pinned
 from .outline import Outline
@@ -38,7 +39,7 @@ _RANKS = (1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8)
 _PARTS = (1, *(2, 3) * 5, 4, 4, 5, 5, *PARTS.values[2:])
 _STYLES = ("counting",) * 2 + ("exact",) * 5 + ("rough", "any-bits") + ("special",) * 3
 _FORMS = ("small",) * 19 + ("tile",) * 5
-_FREE_FORMS = (*_FORMS, *_FORMS, "ones", "empty", "empty")
+_LEAST_FORMS = ("ones", "empty", "empty")
 _CONSTANTS = ("none",) * 5 + ("indices", "indices", "values", "all")
 
 
@@ -84,7 +85,8 @@ class Draft:
         highest = 8
         if self.cliff >= 2**16:
             highest = 4 if self.cliff < 2**20 else 2
-        return self.pick(RANK, [rank for rank in _RANKS if lowest <= rank <= highest] or [lowest])
+        ranks = (*_RANKS * 6, 0) if lowest == 0 and self.is_free else _RANKS
+        return self.pick(RANK, [rank for rank in ranks if lowest <= rank <= highest] or [lowest])
 
     def axis(
         self, before: Extent = OUTER, after: Extent = INNER, *, reserved: int = 0, others: int = 0
@@ -140,14 +142,17 @@ class Draft:
 
     def _small(self, ranks: shapes.Ranks) -> dict[Extent, Shape]:
         choices = self.choices
-        form = self.pick(FORM, _FREE_FORMS if self.is_free else _FORMS)
+        free_forms = _FORMS * 2 * self.outline.rarity_of_least + _LEAST_FORMS
+        form = self.pick(FORM, free_forms if self.is_free else _FORMS)
         longest = 1 if form == "ones" else choices.longest()
         found = {}
         for extent, rank in ranks.items():
             budget = 6 if form == "tile" else max(24, (3 << rank) // 2)
             found[extent] = choices.sides(rank, longest, budget)
-        if form in ("tile", "empty"):
-            odd = choices.pick([extent for extent, rank in ranks.items() if rank])
+        spared = self.outline.never_empty if form == "empty" else ()
+        options = [extent for extent, rank in ranks.items() if rank and extent not in spared]
+        if form in ("tile", "empty") and options:
+            odd = choices.pick(options)
             if form == "tile":
                 found[odd] = shapes.spread(choices, shapes.near_a_tile(choices), ranks[odd])
             else:
@@ -168,30 +173,56 @@ class Draft:
         return [tensor.reshape(shape) for tensor, shape in zip(flat, wanted, strict=True)]
 
     def finish(
-        self, inputs: dict[str, np.ndarray], *, outputs: int = 1, **attributes: Attribute
+        self,
+        inputs: Mapping[str, np.ndarray | None],
+        *,
+        outputs: int | Sequence[str] = 1,
+        **attributes: Attribute | None,
     ) -> Case:
-        """Decide how the node spells what it was given, and at which opset."""
+        """Decide how the node spells what it was given, and at which opset. None is absent."""
         op, opset = self.outline.name, self.outline.newest_opset(self.pins)
         formal, defaults = schema(op, opset), schema(op).defaults
         spell_out = self.pick(DEFAULTS) == "given"
-        attributes = {
+        tensors = {name: tensor for name, tensor in inputs.items() if tensor is not None}
+        spelt = {
             name: value
             for name, value in attributes.items()
-            if value != defaults.get(name) or (spell_out and name in formal.attributes)
+            if value is not None
+            and (
+                not is_same(value, defaults.get(name)) or (spell_out and name in formal.attributes)
+            )
         }
-        # A model is one protobuf message, which large tensors would make slow to pass around.
-        stored = self.pick(CONSTANTS, _CONSTANTS if self.cliff <= 2**16 else ("none",))
-        constants = [name for name in inputs if stored in ("all", _role(op, name))]
-        if stored == "values" and len(constants) == len(inputs) > 1:  # or it would be "all"
-            constants = self.choices.shuffled(constants)[: self.choices.between(1, len(inputs) - 1)]
+        constants = self._constants(list(tensors))
         last = formal.inputs.formals[-1]
-        may_blank = last.optional and last.name not in inputs
+        may_blank = last.optional and last.name not in tensors
         blank = may_blank and self.pick(BLANK_INPUT, (False, False, True))
-        case = Case.of(op, opset, inputs, attributes, constants, blank, outputs)
+        case = Case.of(op, opset, tensors, spelt, constants, blank, outputs)
         if filling := self.pinned(self.outline.filling, ""):
             case = self.outline.fillings[filling](case)
-        return case if OPSET in self.pins else lowest_opset(case)
+        if OPSET in self.pins:
+            return case
+        lowest, settled = lowest_opset(case), self.outline.operator.settled_from(case)
+        return case.replace(opset=settled) if lowest.opset < settled <= opset else lowest
+
+    def _constants(self, names: list[str]) -> list[str]:
+        # A model is one protobuf message, which large tensors would make slow to pass around.
+        options = _CONSTANTS if self.cliff <= 2**16 else ("none",)
+        if self.outline.mixes_constants and len(options) > 1:
+            options += ("indices", "indices")
+        stored, choices = self.pick(CONSTANTS, options), self.choices
+        roles = {name: _role(self.outline.name, name) for name in names}
+        constants = [name for name in names if stored in ("all", roles[name])]
+        if stored == "values" and len(constants) == len(names) > 1:  # or it would be "all"
+            return choices.shuffled(constants)[: choices.between(1, len(names) - 1)]
+        may_mix = self.outline.mixes_constants and constants and stored != "all" and len(names) > 2
+        if may_mix and choices.one_in(2):
+            kept = choices.pick(constants)
+            # The first of the others stays fed, and under "indices" so do all values.
+            others = [name for name in names if name != kept][1:]
+            others = [name for name in others if stored in ("values", roles[name])]
+            return [kept, *(name for name in others if not choices.one_in(3))]
+        return constants
 
 
 def _role(op: str, name: str) -> str:
-    return "values" if edits.holds_values(op, name) else "indices"
+    return "values" if holds_values(op, name) else "indices"

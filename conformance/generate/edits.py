@@ -1,41 +1,38 @@
 """Small changes to a valid case, for shrinking it, varying it and making near-twins of it."""
 
-from functools import cache
+from collections.abc import Sequence
 
 import ml_dtypes
 import numpy as np
 
 from ...reference.case import Case
 from ...reference.contract import lowest_opset, problem
-from ...reference.dtypes import DTYPES, dtype_name, family
-from ...reference.schema import Attribute, schema
+from ...reference.dtypes import DTYPES, differences, dtype_name, family
+from ...reference.operators import bulk
+from ...reference.schema import Attribute, holds_values, schema
 from . import values
 from .features import Edit
 
+# One changed integer can ask for a vast output, so an edit may make a case only so much larger.
+_MOST_GROWTH, _ANY_GROWTH_UP_TO = 4, 2**17
+
 
 def apply(edit: Edit, case: Case) -> Case | None:
-    """Return the edited case, or None where the edit does not fit or leaves it invalid."""
+    """Return the edited case, or None where the edit does not fit, or leaves it invalid or vast."""
     try:
         with np.errstate(all="ignore"):
             edited = edit(case)
     except (LookupError, ValueError, OverflowError):
         return None
-    return None if problem(edited) else edited
+    if problem(edited):
+        return None
+    is_vast = bulk(edited) > max(edited.size, _MOST_GROWTH * bulk(case), _ANY_GROWTH_UP_TO)
+    return None if is_vast else edited
 
 
-def value_inputs(case: Case) -> list[str]:
-    """The inputs that hold values, as opposed to indices, offsets and sizes."""
-    return [name for name in case.inputs if holds_values(case.op, name)]
-
-
-def integer_inputs(case: Case) -> list[str]:
+def other_inputs(case: Case) -> list[str]:
+    """The inputs that hold indices, offsets, sizes or conditions."""
     return [name for name in case.inputs if not holds_values(case.op, name)]
-
-
-@cache
-def holds_values(op: str, name: str) -> bool:
-    first, *others = schema(op).inputs.formals
-    return all(each.name != name or each.type_variable == first.type_variable for each in others)
 
 
 def recount(dtype: str | None = None, start: int = 0) -> Edit:
@@ -43,11 +40,10 @@ def recount(dtype: str | None = None, start: int = 0) -> Edit:
 
     def edit(case: Case) -> Case:
         inputs, at = {}, start
-        for name in value_inputs(case):
-            old = case.inputs[name]
+        for name, old in case.values.items():
             inputs[name] = values.counting(dtype or case.dtype, old.size, at).reshape(old.shape)
             at += old.size
-        return _at_an_opset_that_fits(case.with_inputs(**inputs))
+        return _at_an_opset_that_fits(case.with_values(**inputs))
 
     return edit
 
@@ -56,8 +52,8 @@ def recast(dtype: str) -> Edit:
     """Change the element type. A value at the end of its range moves to the end of the new one."""
 
     def edit(case: Case) -> Case:
-        inputs = {name: converted(case.inputs[name], dtype) for name in value_inputs(case)}
-        return _at_an_opset_that_fits(case.with_inputs(**inputs))
+        inputs = {name: converted(tensor, dtype) for name, tensor in case.values.items()}
+        return _at_an_opset_that_fits(case.with_values(**inputs))
 
     return edit
 
@@ -101,11 +97,18 @@ def set_input(name: str, tensor: np.ndarray) -> Edit:
 
 def set_element(name: str, place: int, value: object) -> Edit:
     def edit(case: Case) -> Case:
-        tensor = case.inputs[name].copy()
+        tensor = (case.inputs | case.values)[name].copy()
         tensor.flat[place] = value
-        return case.with_inputs(**{name: tensor})
+        return case.with_values(**{name: tensor})
 
     return edit
+
+
+def with_integers(case: Case, name: str, numbers: int | Sequence[int]) -> Case:
+    """Replace a number or a list, be it an input or an attribute."""
+    if name in case.inputs:
+        return case.with_inputs(**{name: np.array(numbers, case.inputs[name].dtype)})
+    return case.with_attributes(**{name: numbers if isinstance(numbers, int) else tuple(numbers)})
 
 
 def respell(**changes: object) -> Edit:
@@ -126,7 +129,7 @@ def converted(tensor: np.ndarray, dtype: str) -> np.ndarray:
     if "string" in (source, dtype) and source != dtype:
         raise ValueError("strings and numbers do not convert")
     plain = tensor if family(dtype) == "complex" or source == "string" else np.real(tensor)
-    result = plain.astype(DTYPES[dtype])
+    result = np.array(plain).astype(DTYPES[dtype])
     for old, new in zip(limits(source), limits(dtype), strict=False):
         if old:
             result[tensor == old] = new
@@ -136,3 +139,18 @@ def converted(tensor: np.ndarray, dtype: str) -> np.ndarray:
 def _at_an_opset_that_fits(case: Case) -> Case:
     lowest = lowest_opset(case)
     return lowest if lowest.opset > case.opset else case
+
+
+def are_equal(first: Case, second: Case) -> bool:
+    if _spelling(first) != _spelling(second):
+        return False
+    return all(
+        a is b or (a.shape == b.shape and a.dtype == b.dtype and not differences(a, b).size)
+        for a, b in zip(first.inputs.values(), second.inputs.values(), strict=True)
+    )
+
+
+def _spelling(case: Case) -> object:
+    node = case.node
+    attributes = {name: repr(value) for name, value in node.attributes.items()}
+    return case.opset, node.inputs, node.outputs, attributes, set(case.constants)

@@ -61,7 +61,7 @@ class Count(Feature[int]):
         return [str(number) for number in range(_MOST_AXES + 1)]
 
     def accepts(self, value: object) -> bool:
-        return type(value) is int and min(self.values) <= value <= _MOST_AXES
+        return type(value) is int and 0 <= value <= _MOST_AXES
 
 
 class Extent(Feature[int]):

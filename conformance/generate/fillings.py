@@ -33,10 +33,22 @@ def at_limit(name: str, end: str) -> Edit:
 
 
 def every_special(case: Case) -> Case:
-    if family(case.dtype) not in ("float", "integer", "string"):
-        return case
-    first = next(iter(case.inputs))
-    return case.with_inputs(**{first: np.resize(specials(case.dtype), case.data.shape)})
+    return _specials(next(iter(case.values), ""), 0)(case)
+
+
+def each_special(name: str) -> dict[str, Edit]:
+    """For a tensor with room for only a value or two."""
+    return {f"{name} special {n}": _specials(name, n) for n in range(specials("float32").size)}
+
+
+def _specials(name: str, first: int) -> Edit:
+    def edit(case: Case) -> Case:
+        if name not in case.values or family(case.dtype) not in ("float", "integer", "string"):
+            return case
+        stock = np.roll(specials(case.dtype), -first)
+        return case.with_values(**{name: np.resize(stock, case.values[name].shape)})
+
+    return edit
 
 
 def _blank(name: str, number: int) -> Edit:

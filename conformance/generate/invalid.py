@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...reference.case import Case
+from ...reference.definition import integers
 from ...reference.operators import OPERATORS, operator_of
-from ...reference.schema import schema
+from ...reference.schema import holds_values, schema
 from . import edits, fillings
+from .axes import takes_an_axis
 from .common import OPSET
 from .features import Edit, Pins
 
@@ -32,29 +34,58 @@ def given(pins: Pins, corruptions: Mapping[str, Edit]) -> dict[str, Corruption]:
 def of_the_node(op: str, with_every_input: Pins) -> dict[str, Edit]:
     """The breaches that an operator's schema shows to be possible, by name."""
     formal = schema(op)
-    first, *others = formal.inputs.formals
     found: dict[str, Edit] = {"unknown attribute": lambda case: case.with_attributes(colour=1)}
     if not formal.inputs.formals[-1].variadic:
         found["extra input"] = lambda case: case.with_inputs(extra=case.data)
     if not formal.outputs.formals[-1].variadic:
         found["extra output"] = edits.respell(outputs=formal.outputs.counts.stop)
     if formal.inputs.counts.start > 1:
-        found["missing input"] = lambda case: case.replace(inputs={first.name: case.data})
-    for each in others:
-        holds_values = edits.holds_values(op, each.name)
-        name = f"{each.name} of another type" if holds_values else f"float {each.name}"
-        found[name] = Corruption(retyped(each.name), with_every_input)
+        found["missing input"] = _with_only_its_first_input
+    values = [each for each in formal.inputs.formals if holds_values(op, each.name)]
+    for each in formal.inputs.formals:
+        if each in values[1:] or "float32" not in each.dtypes:
+            name = f"{each.name} of another type" if each in values else f"float {each.name}"
+            found[name] = Corruption(retyped(each.name), with_every_input)
     for name in sorted(formal.required):
         found[f"missing {name}"] = edits.without_attribute(name)
     for name, since in OPERATORS[op].choices.items():
-        found[f"unknown {name}"] = lambda case, name=name: case.with_attributes(**{name: "median"})
+        if isinstance(next(iter(since)), str):
+            found[f"unknown {name}"] = lambda case, n=name: case.with_attributes(**{n: "median"})
         if len(set(since.values())) > 1:
             found[f"{name} too new for its opset"] = _too_new(name, since)
+    if takes_an_axis(op):
+        found["axis too high"] = with_axis(lambda rank: rank)
+        found["axis too low"] = with_axis(lambda rank: -rank - 1)
     if "axis" in formal.attributes:
-        found["axis too high"] = lambda case: case.with_attributes(axis=case.data.ndim)
-        found["axis too low"] = lambda case: case.with_attributes(axis=-case.data.ndim - 1)
         found |= attribute_at_limits("axis")
     return found
+
+
+def with_axis(of_rank: Callable[[int], int]) -> Edit:
+    return lambda case: edits.with_integers(case, "axis", of_rank(operator_of(case).rank(case)))
+
+
+def relisted(name: str, change: Callable[[list[int]], list[int]]) -> Edit:
+    """Rewrite a list of integers, be it an input or an attribute."""
+    return lambda case: edits.with_integers(case, name, change(integers(case, name) or []))
+
+
+def of_a_list(name: str) -> dict[str, Edit]:
+    """For an input that is a list of integers."""
+    return {f"{name} of rank 2": with_extra_axis(name), f"{name} of rank 0": without_an_axis(name)}
+
+
+def miscounted(name: str) -> dict[str, Edit]:
+    """For a list whose length is fixed by the rest of the case."""
+    return {
+        f"{name} too long": relisted(name, lambda numbers: [*numbers, 1, 1]),
+        f"{name} too short": relisted(name, lambda numbers: numbers[:-1]),
+    }
+
+
+def at_limits(name: str) -> dict[str, Edit]:
+    """For an input of integers, none of which may be at a limit of its type."""
+    return {f"{name} at its {end}": fillings.at_limit(name, end) for end in fillings.ENDS}
 
 
 def attribute_at_limits(name: str) -> dict[str, Edit]:
@@ -103,12 +134,24 @@ def without_an_axis(*names: str) -> Edit:
     return _each(names, lambda x: np.array(x[..., 0], x.dtype))
 
 
+def scalar(name: str) -> Edit:
+    return _each([name], lambda x: x.reshape(-1)[:1].reshape(()))
+
+
 def retyped(name: str) -> Edit:
     return _each([name], lambda x: np.zeros(x.shape, "i4" if x.dtype == np.float32 else "f4"))
 
 
 def _each(names: tuple[str, ...] | list[str], change: Callable[[np.ndarray], np.ndarray]) -> Edit:
     return lambda case: case.with_inputs(**{name: change(case.inputs[name]) for name in names})
+
+
+def _with_only_its_first_input(case: Case) -> Case:
+    """Nor does it keep an attribute that takes an input's place at an older opset."""
+    first, *others = schema(case.op).inputs.formals
+    names = case.attributes.keys() - {each.name for each in others}
+    attributes = {name: value for name, value in case.attributes.items() if name in names}
+    return case.replace(inputs={first.name: case.data}, attributes=attributes)
 
 
 def _too_new(name: str, since: Mapping[str, int]) -> Corruption:

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 from ...reference.definition import Operator
 from ...reference.dtypes import DTYPES
 from ...reference.operators import OPERATORS
-from ...reference.schema import NEWEST_OPSET, schema
-from . import edits, fillings
+from ...reference.schema import NEWEST_OPSET, holds_values, schema
+from . import fillings
 from .common import DTYPE, MAX_OPSET, OPSET
 from .features import Edit, Extent, Feature, Pins, Value, pinned
 from .shapes import TOTAL
@@ -24,6 +24,14 @@ class Outline:
     extents: ClassVar[tuple[Extent, ...]]
     # Two extents that no tensor multiplies: the addressed one, then the addressing one.
     apart: ClassVar[tuple[Extent, ...]] = ()
+    # Those that ONNX does not let be empty.
+    never_empty: ClassVar[tuple[Extent, ...]] = ()
+    # Those that pass the largest cliffs only as part of the total.
+    modest: ClassVar[tuple[Extent, ...]] = ()
+    # Whether some inputs of one role may be constants while others are fed.
+    mixes_constants: ClassVar[bool] = False
+    # How seldom a free case is empty or has one element, beside the usual share.
+    rarity_of_least: ClassVar[int] = 1
     # The attribute that selects what is computed, if any.
     mode: ClassVar[Feature[Any] | None] = None
     # Edits of a drawn case, by name, beside those that every operator has.
@@ -51,13 +59,15 @@ class Outline:
     @cached_property
     def empty(self) -> Feature[str]:
         """The first extent that has no element."""
-        return Feature("empty", ("no", *(extent.name for extent in self.extents)))
+        return Feature(
+            "empty", ("no", *(e.name for e in self.extents if e not in self.never_empty))
+        )
 
     @cached_property
     def blanks(self) -> Mapping[str, Edit]:
         inputs = schema(self.name).inputs
-        names = map(inputs.name, range(len(inputs.formals)))
-        return fillings.blanks(name for name in names if edits.holds_values(self.name, name))
+        names = (inputs.name(at) for at, each in enumerate(inputs.formals) if not each.optional)
+        return fillings.blanks(name for name in names if holds_values(self.name, name))
 
     @cached_property
     def fillings(self) -> Mapping[str, Edit]:
@@ -99,10 +109,10 @@ def _cells(
     operator = outline.operator
     if opset < operator.versions[0]:
         return {}
-    allowed = schema(outline.name, opset).inputs.formals[0].dtypes
+    allowed = schema(outline.name, opset).element.dtypes
     dtypes = [name for name in DTYPES if name in allowed and dtype in (None, name)]
     if outline.mode is None:
-        return dict.fromkeys(dtypes, ("",))
+        return {name: ("",) for name in dtypes if operator.meaningful(name, {})}
     attribute = outline.mode.name
     since, default = operator.choices.get(attribute, {}), schema(outline.name).defaults[attribute]
     modes = [each for each in outline.mode.values if mode in (None, each)]

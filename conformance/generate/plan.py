@@ -11,8 +11,8 @@ import psutil
 
 from ...reference.case import Case
 from ...reference.dtypes import DTYPES
-from ...reference.schema import NEWEST_OPSET, schema
-from . import edits, fillings
+from ...reference.schema import NEWEST_OPSET, holds_values, schema
+from . import fillings
 from .choices import Choices, Seeded
 from .common import CLIFF, CONSTANTS, DEFAULTS, DTYPE, FORM, MAX_OPSET, OPSET, PARTS, RANK, VALUES
 from .features import Crossing, Feature, Pins, Value, cross, kinds_of_case
@@ -146,7 +146,13 @@ class Plan:
         if effort.medium:
             yield cross(DTYPE, *mode, (CLIFF, effort.medium), group="medium")
             yield cross(DTYPE, *mode, subject.size, group="medium")
-        yield cross(subject.size, (CLIFF, (*effort.medium, *effort.large)), group="large")
+        modest = [extent.name for extent in subject.modest]
+        yield cross(
+            subject.size,
+            (CLIFF, (*effort.medium, *effort.large)),
+            where=lambda size, cliff: size not in modest or cliff <= MEDIUM_CLIFFS[-1],
+            group="large",
+        )
         yield from (c for c in subject.crossings() if effort.thorough or c.group == "small")
         yield cross((TWIN, ("values", "shape")), group="twins")
         for name, corruption in subject.corruptions.items():
@@ -163,8 +169,8 @@ class Plan:
         formal = schema(subject.name, subject.newest_opset({MAX_OPSET: self.max_opset}))
         yield cross((OPSET, subject.opsets), *mode)
         stored = CONSTANTS.values
-        if all(edits.holds_values(subject.name, each.name) for each in formal.inputs.formals):
-            stored = ("none", "values", "all") if len(formal.inputs.counts) > 1 else ("none", "all")
+        if len({holds_values(subject.name, each.name) for each in formal.inputs.formals}) == 1:
+            stored = ("none", "values", "all") if formal.inputs.counts[-1] > 1 else ("none", "all")
         yield cross((CONSTANTS, stored), *mode, given=full)
         if formal.defaults:
             default_mode = {each: each.values[0] for each in mode}
@@ -172,7 +178,8 @@ class Plan:
         blanks = (subject.filling, tuple(subject.blanks))
         yield cross(blanks, *mode, (CONSTANTS, stored[2:] or ["all"]), given=full)
         room = {subject.size: TOTAL, CLIFF: 32}
-        yield cross((subject.filling, [fillings.EVERY_SPECIAL]), *mode, given=room)
+        if fillings.EVERY_SPECIAL in subject.fillings:
+            yield cross((subject.filling, [fillings.EVERY_SPECIAL]), *mode, given=room)
         yield cross((subject.empty, subject.empty.values[1:]), *mode)
         # A loader may take an initializer with no bytes for a scalar, or for one of another type.
         empties = {
@@ -184,7 +191,7 @@ class Plan:
             yield cross(PARTS, (CONSTANTS, ("none", "all")))
         revealing = {**subject.permitted, **subject.revealing, VALUES: "counting"}
         yield cross(DTYPE, *mode, (FORM, ["ones"]), given=revealing)
-        ranks = (RANK, RANK.values[subject.least_rank - 1 :][:3])
+        ranks = (RANK, subject.ranks[:3])
         yield cross((FORM, ["ones"]), ranks, *mode, given=subject.permitted)
 
     def _table(self, crossing: Crossing) -> Table:

@@ -14,7 +14,7 @@ import numpy as np
 from ...reference.case import Case
 from ...reference.schema import schema
 from . import common, invalid
-from .axes import Axis
+from .axes import Axis, takes_an_axis
 from .choices import Choices
 from .draft import Draft
 from .features import Crossing, Edit, Extent, Feature, Pins, Value
@@ -33,7 +33,9 @@ class Law:
 
 
 class Subject(Outline, ABC):
-    least_rank: ClassVar[int] = 1
+    ranks: ClassVar[Sequence[int]] = common.RANK.values
+    # Whether its values decide what the output holds where, so that others pose another problem.
+    reads_values: ClassVar[bool] = False
     # Its features beyond those of every operator, its mode and those of an `axis` attribute.
     own_features: ClassVar[Sequence[Feature[Any]]] = ()
     # Ways to break its own rules, on a case drawn with `corruptible`.
@@ -79,7 +81,7 @@ class Subject(Outline, ABC):
             found.append(common.BLANK_INPUT)
         if formal.inputs.formals[-1].variadic or formal.outputs.formals[-1].variadic:
             found.append(common.PARTS)
-        if "axis" in formal.attributes:
+        if takes_an_axis(self.name):
             found += [common.AXIS_PLACE, common.NEGATIVE_AXIS]
         if self.mode:
             found.append(self.mode)

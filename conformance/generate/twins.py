@@ -21,28 +21,38 @@ _MOST_DTYPES, _MOST_SHAPES = 3, 4
 def twin_edits(subject: Subject, case: Case, dtypes: Sequence[str]) -> Iterator[tuple[str, Edit]]:
     """Edits that change a case in one respect, each after that respect's name."""
     yield "values", edits.recount(start=40)
-    for name in edits.integer_inputs(case):
+    for name in edits.other_inputs(case):
         # Each tends to keep an index in range: ~i mirrors it, and a lower start still fits.
         tensor = case.inputs[name]
-        for other in (~tensor, tensor // 2, np.flip(tensor).copy()):
+        mirrored = -1 - tensor if tensor.dtype.kind == "f" else ~tensor
+        for other in (mirrored, tensor // 2, np.flip(tensor).copy()):
             if not np.array_equal(other, tensor):
                 yield "indices", edits.set_input(name, other)
     mode = subject.mode
     for value in mode.values if mode else ():
         if mode and value != case.attribute(mode.name):
             yield "mode", edits.set_attribute(mode.name, value)
+    for name, options in subject.operator.choices.items():
+        for value in options if not (mode and name == mode.name) else ():
+            if isinstance(value, str) and value != case.attribute(name):
+                yield "attribute", edits.set_attribute(name, value)
     for name in schema(case.op).attributes:
         if isinstance(value := case.attribute(name), int) and not (mode and name == mode.name):
             yield "attribute", edits.set_attribute(name, value + 1)
             yield "attribute", edits.set_attribute(name, value - 1)
+    for name, value in case.attributes.items():
+        if isinstance(value, tuple) and len(set(value)) > 1:
+            yield "attribute", edits.set_attribute(name, value[1:] + value[:1])
+        elif isinstance(value, tuple) and value:
+            yield "attribute", edits.set_attribute(name, tuple(~each for each in value))
     others = [name for name in dtypes if name != case.dtype]
-    others.sort(key=lambda name: (DTYPES[name].itemsize != case.data.itemsize, name))
+    others.sort(key=lambda name: (DTYPES[name].itemsize != DTYPES[case.dtype].itemsize, name))
     for dtype in others[:_MOST_DTYPES]:
         yield "dtype", edits.recount(dtype)
     other_sign = case.dtype.removeprefix("u") if case.dtype.startswith("u") else f"u{case.dtype}"
     if family(case.dtype) == "integer" and other_sign in dtypes:
-        views = {name: case.inputs[name].view(other_sign) for name in edits.value_inputs(case)}
-        yield "bits", lambda now: now.with_inputs(**views)
+        views = {name: tensor.view(other_sign) for name, tensor in case.values.items()}
+        yield "bits", lambda now: now.with_values(**views)
     axes = [axis for axis in subject.axes(case) if axis.extent and axis.length(case) > 1]
     for axis in axes[:_MOST_SHAPES]:
         yield "shape", lambda now, axis=axis: axis.keep(now, np.arange(axis.length(now) - 1))

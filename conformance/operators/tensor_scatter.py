@@ -87,7 +87,7 @@ class TensorScatter(Subject):
     extents = (CAPACITY, BATCHES, HEADS, LENGTH, WIDTH)
     apart = (CAPACITY, LENGTH)
     mode = MODE
-    least_rank = 2
+    ranks = RANK.values[1:]
     own_features: ClassVar = (REACH, CROWDED)
     own_fillings: ClassVar = fillings.at_limits("write_indices", ["highest"])
     own_corruptions: ClassVar = {

@@ -103,7 +103,7 @@ class Trilu(Subject):
     name = "Trilu"
     extents = (BATCHES, ROWS, COLUMNS)
     mode = UPPER
-    least_rank = 2
+    ranks = RANK.values[1:]
     own_features: ClassVar = (K, ASPECT)
     own_fillings: ClassVar = fillings.at_limits("k")
     own_corruptions: ClassVar = {
@@ -125,7 +125,7 @@ class Trilu(Subject):
         fed_or_stored = (CONSTANTS, ("none", "indices"))
         yield cross(K, UPPER, ASPECT)
         yield cross((K, K.values[1:]), UPPER, fed_or_stored)
-        yield cross((RANK, RANK.values[1:]), UPPER)
+        yield cross((RANK, self.ranks), UPPER)
         yield cross(BLANK_INPUT, given={K: "absent"})
         limits = (self.filling, tuple(self.own_fillings))
         yield cross(limits, UPPER, fed_or_stored, given=self.with_every_input)

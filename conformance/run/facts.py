@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from ...reference.case import Case
-from ...reference.schema import schema
+from ...reference.schema import holds_values, schema
 from ...reports.causes import NUMBER
 from ...reports.model import KINDS
 from ..generate import common, edits
@@ -23,9 +23,10 @@ def facts_of(subject: Subject, case: Case) -> dict[str, str]:
     measured |= {flag: flag.measure(case) for flag in common.FLAGS if flag.measure}
     words = {feature.name: feature.word(value) for feature, value in measured.items()}
     numbers = {feature.name: measured[feature] for feature in _counted(subject)}
-    sizes = (case.size, case.data.size, case.data.shape[-1], _largest(common.numbers(case)))
+    last_axis = case.data.shape[-1] if case.data.ndim else 1
+    sizes = (case.size, case.data.size, last_axis, _largest(common.numbers(case)))
     numbers |= dict(zip(_SIZES, sizes, strict=True))
-    for name in edits.integer_inputs(case):
+    for name in edits.other_inputs(case):
         if (given := case.inputs[name]).size:
             low, high = int(given.min()), int(given.max())
             for how, number in zip(_OF_INTEGERS, (low, high, max(-low, high)), strict=True):
@@ -45,7 +46,7 @@ def vocabulary(subjects: Iterable[Subject]) -> Mapping[str, Sequence[str] | None
             words.setdefault(feature.name, {}).update(dict.fromkeys(feature.words()))
         numbers += [feature.name for feature in _counted(subject)]
         for formal in schema(subject.name).inputs.formals:
-            if not edits.holds_values(subject.name, formal.name):
+            if not holds_values(subject.name, formal.name):
                 numbers += [f"{how}({formal.name})" for how in _OF_INTEGERS]
     open_ended = ("variant", "invalid", "law", "effect", "message", *(NUMBER + n for n in numbers))
     return {

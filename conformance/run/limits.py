@@ -3,6 +3,8 @@
 from ...executors.protocol import Description
 from ...reference.case import Case
 from ...reference.dtypes import dtype_name
+from ...reference.protos import Node
+from ...reference.schema import holds_values, schema
 
 
 def outside_limits(executor: Description, case: Case) -> str:
@@ -15,8 +17,15 @@ def outside_limits(executor: Description, case: Case) -> str:
     for node in case.nodes:
         if limits.ops is not None and node.op not in limits.ops:
             return f"it declares that it lacks {node.op}"
-        if limits.dtypes is not None and (data := case.tensors.get(node.inputs[0])) is not None:
-            dtype = dtype_name(data.dtype)
-            if dtype not in limits.dtypes:
-                return f"it declares that it lacks {dtype}"
+        if limits.dtypes is not None and (dtype := _dtype(case, node)) not in (*limits.dtypes, ""):
+            return f"it declares that it lacks {dtype}"
     return ""
+
+
+def _dtype(case: Case, node: Node) -> str:
+    """That of a node's values, or "" if another node makes them."""
+    if len(case.nodes) == 1:
+        return case.dtype
+    inputs, tensors = schema(node.op).inputs, case.tensors
+    names = (n for at, n in enumerate(node.inputs) if holds_values(node.op, inputs.name(at)))
+    return dtype_name(tensors[name].dtype) if (name := next(names, "")) in tensors else ""

@@ -54,7 +54,7 @@ class Link:
             for trial in trials:
                 for _ in range(trial.repeats):
                     self.submit(trial)
-                    yield from self.answers(_QUEUED if trial.case.size <= _LARGEST_QUEUED else 0)
+                    yield from self.answers(_QUEUED if trial.size <= _LARGEST_QUEUED else 0)
             yield from self.answers()
 
     @contextmanager
@@ -113,7 +113,7 @@ class Link:
         timeout = self._timeout
         if impatient or trial.may_hang:
             timeout = min(timeout, max(_LEAST_PATIENCE, 5 * self._longest_wait))
-        timeout *= 1 + trial.sent.size // _ELEMENTS_PER_TIMEOUT
+        timeout *= 1 + trial.size // _ELEMENTS_PER_TIMEOUT
         feed_sets = [dict(feeds) for feeds in trial.sent.feed_sets]
         self.runner.submit(trial.model.SerializeToString(), feed_sets, variant, timeout)
 
@@ -134,7 +134,7 @@ class Link:
             answer = Answer(trial, (), oracle_error=str(error))
         if replies[-1].status in ("crash", "hang"):
             self._forget()
-        elif trial.sent.size <= _MOST_REMEMBERED_ELEMENTS:
+        elif trial.size <= _MOST_REMEMBERED_ELEMENTS:
             self._longest_wait = max(self._longest_wait, waited)
             self._remember(trial.sent)
         return answer

@@ -1,14 +1,14 @@
 """What came of a trial: the executor's reply, and the verdict on it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from ...executors.runner import Reply
 from ...reference.effects import effects
 from ...reference.operators import operator_of
-from ...reference.verdict import PASSED, Verdict, judge
+from ...reference.verdict import PASSED, Verdict, in_order_of, judge
 from ...reports.causes import EFFECT_SEPARATOR, gist
 from .trial import Trial
 
@@ -82,7 +82,12 @@ def assess(trial: Trial, replies: Sequence[Reply]) -> list[Outcome]:
 def _assess(trial: Trial, reply: Reply) -> Outcome:
     if reply.status != "ok" or trial.problem:
         return Outcome(trial, reply, _without_comparing(trial, reply))
-    expectation, worst = trial.expectation, Outcome(trial, reply, PASSED)
+    expectation = trial.expectation
+    if (
+        outputs := in_order_of(trial.sent, expectation.outputs, reply.outputs)
+    ) is not reply.outputs:
+        reply = replace(reply, outputs=tuple(outputs))
+    worst = Outcome(trial, reply, PASSED)
     for at, got in enumerate(reply.outputs):
         verdict = judge(expectation.makers[at], expectation.outputs[at], got)
         if verdict.outcome == "failed":

@@ -19,7 +19,7 @@ def stretches(trials: Iterable[Trial]) -> Iterator[list[Trial]]:
     stretch, size = [], 0
     for trial in trials:
         stretch.append(trial)
-        size += trial.case.size
+        size += trial.size
         if len(stretch) == _CASES_A_STRETCH or size > _ELEMENTS_A_STRETCH:
             yield stretch
             stretch, size = [], 0

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
 import numpy as np
 
@@ -22,7 +23,9 @@ def node_tests(op: str) -> Iterator[Trial]:
     # The public `collect_testcases` builds every operator's tests, which takes many seconds. This
     # is the one use of onnx's internals, and the reason for its upper bound in pyproject.toml.
     registry = import_module("onnx.backend.test.case.node")
-    import_module(f"{registry.__name__}.{op.lower()}")
+    for module in iter_modules(registry.__path__):
+        if module.name.replace("_", "").removesuffix("op") == op.lower():
+            import_module(f"{registry.__name__}.{module.name}")
     for test in registry._NodeTestCases:
         if [node.op_type for node in test.model.graph.node] == [op]:
             names = [each.name for each in test.model.graph.input]

@@ -9,8 +9,9 @@ from onnx import ModelProto
 
 from ...reference.case import Case
 from ...reference.contract import problem
+from ...reference.operators import bulk
 from ...reference.oracle import Expectation, OracleError, expect
-from ...reference.verdict import has_one_answer, judge
+from ...reference.verdict import has_one_answer, in_order_of, judge
 from ..generate.features import Feature, Pins, Value
 from ..generate.plan import INVALID
 from ..generate.subject import Subject
@@ -52,6 +53,11 @@ class Trial:
         return self.case.is_single and not self.flaw
 
     @cached_property
+    def size(self) -> int:
+        """The elements in its inputs, or in its output if that has more."""
+        return bulk(self.case) if self.is_editable else self.case.size
+
+    @cached_property
     def sent(self) -> Case:
         if INVALID in self.pins:
             return self.subject.corruptions[self.invalid](self.case)
@@ -75,8 +81,9 @@ class Trial:
     def expectation(self) -> Expectation:
         """Raises `OracleError` where the oracle fails, or outputs from a file contradict it."""
         expectation = expect(self.sent)
+        stored = in_order_of(self.sent, expectation.outputs, self.stored)
         for maker, ours, theirs in zip(
-            expectation.makers, expectation.outputs, self.stored, strict=False
+            expectation.makers, expectation.outputs, stored, strict=False
         ):
             if (verdict := judge(maker, ours, theirs)).outcome == "failed":
                 raise OracleError(

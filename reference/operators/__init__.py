@@ -1,6 +1,7 @@
 """One module for each operator. Each defines `OPERATOR`, and is found by being here."""
 
 from importlib import import_module
+from math import prod
 from pkgutil import iter_modules
 
 from ..case import Case
@@ -18,3 +19,9 @@ def operator_of(case: Case) -> Operator:
     if case.op not in OPERATORS:
         raise InvalidCase(unknown("operator", case.op, OPERATORS))
     return OPERATORS[case.op]
+
+
+def bulk(case: Case) -> int:
+    """The elements in the inputs of a valid node, or in its output if that has more."""
+    shape = operator_of(case).output_shape(case)
+    return case.size if shape is None else max(case.size, prod(shape))

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..case import Case
-from ..definition import Operator, axis_of, require_shape, tensor_of_rank
+from ..definition import Mover, axis_of, require_shape, tensor_of_rank
 
 
-class Concat(Operator):
+class Concat(Mover):
     name = "Concat"
     versions = (11, 13)
     rule = "The output holds the inputs in their order, one after another along axis."

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..case import Case
-from ..definition import IndexRange, Operator, axis_of, tensor_of_rank
+from ..definition import IndexRange, Mover, axis_of, tensor_of_rank
 
 
-class Gather(Operator):
+class Gather(Mover):
     name = "Gather"
     versions = (11, 13)
     rule = (

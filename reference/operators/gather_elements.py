@@ -4,10 +4,10 @@ import numpy as np
 
 from ..addressing import check_element_indices, element_places
 from ..case import Case
-from ..definition import IndexRange, Operator, axis_of
+from ..definition import IndexRange, Mover, axis_of
 
 
-class GatherElements(Operator):
+class GatherElements(Mover):
     name = "GatherElements"
     versions = (11, 13)
     rule = (

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..addressing import tuple_slots
 from ..case import Case
-from ..definition import IndexRange, Operator, Shape, require, tensor_of_rank
+from ..definition import IndexRange, Mover, Shape, require, tensor_of_rank
 
 
-class GatherND(Operator):
+class GatherND(Mover):
     name = "GatherND"
     versions = (11, 12, 13, 29)
     rule = (

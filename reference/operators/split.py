@@ -5,10 +5,10 @@ from itertools import accumulate
 import numpy as np
 
 from ..case import Case
-from ..definition import Operator, axis_of, require, require_shape
+from ..definition import Mover, axis_of, require, require_shape
 
 
-class Split(Operator):
+class Split(Mover):
     name = "Split"
     versions = (11, 13, 18)
     rule = "The outputs are consecutive parts of the input along axis, each of its own size."

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..case import Case
-from ..definition import Leeway, Operator, require_shape, tensor_of_rank
+from ..definition import Leeway, Mover, require_shape, tensor_of_rank
 from ..dtypes import family, zero_of
 from ..precision import equal
 
@@ -15,7 +15,7 @@ _NOT_ZEROED = "not zeroed"
 _WRONG_TRIANGLE = "wrong triangle"
 
 
-class Trilu(Operator):
+class Trilu(Mover):
     name = "Trilu"
     versions = (14,)
     rule = (

@@ -15,7 +15,7 @@ from opconform.conformance.generate.plan import EFFORTS, Plan
 from opconform.conformance.operators import SUBJECTS
 from opconform.reference.contract import problem
 from opconform.reference.dtypes import DTYPES
-from opconform.reference.schema import NEWEST_OPSET
+from opconform.reference.schema import NEWEST_OPSET, schema
 
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 
@@ -95,7 +95,7 @@ def test_quick_meets_every_value_of_every_feature(op, dtypes, seed):
     for feature, values in wanted.items():
         assert values - {trial.bins.get(feature) for trial in valid} == set(), feature
     floats = [trial.case for trial in valid if trial.case.dtype == "float32"]
-    for flag in common.VALUE_FLAGS:
+    for flag in common.VALUE_FLAGS if subject.fillings else ():  # or else its values are sizes
         assert set(map(flag.measure, floats)) == {False, True}, flag
     assert {trial.invalid for trial in found} == {"", *subject.corruptions}
 
@@ -103,11 +103,12 @@ def test_quick_meets_every_value_of_every_feature(op, dtypes, seed):
 @pytest.mark.parametrize("op", [op for op, subject in SUBJECTS.items() if subject.mode])
 def test_quick_shares_its_cases_among_the_modes_that_most_runtimes_have(op):
     plan, found = drawn(op, "quick", 0, ("float32",), 24, ("small",))
-    counts = Counter(trial.bins[plan.subject.mode] for trial in found).values()
+    free = (trial for trial in found if plan.subject.filling not in trial.pins)
+    counts = Counter(trial.bins[plan.subject.mode] for trial in free).values()
     assert max(counts) <= 2.5 * min(counts)
 
 
-@each_operator
+@pytest.mark.parametrize("op", [op for op in SUBJECTS if not SUBJECTS[op].reads_values])
 @pytest.mark.parametrize("seed", range(3))
 def test_quick_has_a_case_whose_one_element_shows(op, seed):
     cases = (trial for trial in drawn(op, "quick", seed, ("float32",))[1] if not trial.invalid)
@@ -121,9 +122,12 @@ def test_quick_takes_every_integer_input_to_both_limits_of_its_type(op):
     used = {
         (name, trial.case.inputs[name].dtype)
         for trial in found
-        for name in edits.integer_inputs(trial.case)
+        for name in edits.other_inputs(trial.case)
     }
     for name, dtype in used:
+        formal = next(each for each in schema(op).inputs.formals if each.name == name)
+        if dtype != np.int64 and not formal.dtypes <= {"int32", "int64"}:  # a flag, or any number
+            continue
         sent = [trial.sent.inputs[name] for trial in found if name in trial.sent.inputs]
         numbers = np.concatenate([tensor.ravel() for tensor in sent if tensor.dtype == dtype])
         assert (numbers.min(), numbers.max()) == (np.iinfo(dtype).min, np.iinfo(dtype).max), name
@@ -141,9 +145,11 @@ def test_each_rule_on_shapes_is_broken_in_both_directions(op):
             for case in (change(trial.case) for change in changes):
                 if problem(case):
                     possible |= excesses(trial, case)
-        for name in edits.value_inputs(trial.case)[1:]:
-            for change in (invalid.with_extra_axis(name), invalid.without_an_axis(name)):
-                possible |= excesses(trial, change(trial.case))
+        for name in list(trial.case.values)[1:]:
+            changes = [invalid.with_extra_axis(name), invalid.without_an_axis(name)]
+            for change in changes if trial.case.inputs[name].ndim else changes[:1]:
+                if problem(case := change(trial.case)):
+                    possible |= excesses(trial, case)
     assert possible - sent == set()
 
 
@@ -152,7 +158,9 @@ def excesses(trial, case):
     valid, found = trial.case.inputs, set()
     if case.inputs.keys() != valid.keys():
         return found
-    grown = {name: case.inputs[name].ndim - valid[name].ndim for name in edits.value_inputs(case)}
+    grown = {
+        name: case.inputs[name].ndim - valid[name].ndim for name in case.values if name in valid
+    }
     if any(case.inputs[name].ndim != tensor.ndim for name, tensor in valid.items()):
         return {("rank", name, np.sign(by)) for name, by in list(grown.items())[1:2] if by}
     for axis in trial.subject.axes(trial.case):

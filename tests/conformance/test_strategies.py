@@ -17,7 +17,7 @@ from opconform.conformance.operators import SUBJECTS
 from opconform.conformance.run.facts import facts_of, vocabulary
 from opconform.conformance.strategies import cases, invalid_cases, twin_cases
 from opconform.reference.contract import check, problem
-from opconform.reference.dtypes import DTYPES, differences
+from opconform.reference.dtypes import differences
 from opconform.reference.oracle import expect
 
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
@@ -87,8 +87,10 @@ def test_a_pushed_size_is_past_its_cliff(op, cliff, data):
 
 
 def is_trivial(case):
-    values = np.concatenate([case.inputs[name].ravel() for name in edits.value_inputs(case)])
-    alike = not differences(values, np.roll(values, 1)).size
+    alike = False
+    if not case.values.keys() <= case.attributes.keys():  # an attribute has but one value
+        values = np.concatenate([tensor.ravel() for tensor in case.values.values()])
+        alike = not differences(values, np.roll(values, 1)).size
     return alike or not any(output.size for output in expect(case).outputs)
 
 
@@ -124,11 +126,13 @@ def test_twins_are_valid_and_differ(op):
 def test_twins_are_valid_as_they_are_made(op):
     """Before any is filtered out: other values always fit, and the rest often enough."""
     subject, made, valid = SUBJECTS[op], Counter(), Counter()
+    dtypes = tuple(subject.cells({}))
     for case in sample(cases(op, dtype="int32", empty="no"), 40):
-        for respect, edit in twin_edits(subject, case, tuple(DTYPES)):
+        for respect, edit in twin_edits(subject, case, dtypes):
             made[respect] += 1
             valid[respect] += edits.apply(edit, case) is not None
-    assert {"values", "dtype", "bits", "shape"} <= made.keys() <= set(TWIN.values)
+    assert {"values", "dtype", "shape"} <= made.keys() <= set(TWIN.values)
+    assert ("bits" in made) == ("uint32" in dtypes)
     assert (valid["values"], valid["bits"]) == (made["values"], made["bits"])
     del made["attribute"]  # another axis or batch_dims seldom fits the shapes
     assert [respect for respect in made if valid[respect] < made[respect] / 10] == []
@@ -137,7 +141,8 @@ def test_twins_are_valid_as_they_are_made(op):
 @each_operator
 def test_invalid_cases_are_invalid_at_the_first_opset_too(op):
     first = SUBJECTS[op].opsets[0]
-    for case in sample(invalid_cases(op, max_opset=first, dtype="int8"), 60):
+    dtype = "int8" if "int8" in SUBJECTS[op].cells({}) else "int32"
+    for case in sample(invalid_cases(op, max_opset=first, dtype=dtype), 60):
         assert problem(case)
         assert case.opset == first
 

@@ -49,7 +49,7 @@ def test_a_bad_case_gets_an_error_that_names_the_cause(case, message):
 def test_the_known_versions_are_onnxs(op):
     first = OPERATORS[op].versions[0]
     assert OPERATORS[op].versions == tuple(
-        sorted({schema(op, n).version for n in range(first, 30)})
+        sorted({max(schema(op, n).version, 11) for n in range(first, 30)})
     )
 
 

@@ -1,0 +1,11 @@
+"""ArgMin's cases and coverage plan."""
+
+from .families.ordered import Extremes
+
+
+class ArgMin(Extremes):
+    name = "ArgMin"
+    last = "falling"
+
+
+SUBJECT = ArgMin()

@@ -1,0 +1,86 @@
+"""Where's cases and coverage plan."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from ...reference.case import Case
+from ...reference.definition import Shape, broadcast
+from ..generate import invalid
+from ..generate.axes import Axis
+from ..generate.common import CONSTANTS, RANK
+from ..generate.draft import Draft
+from ..generate.features import Crossing, Feature, cross
+from .families.plain import MASK, mask, some
+from .families.shaped import COLUMNS, ROWS, Shaped, extent_at
+
+_FORMS = ("whole", "broadcast", "single")
+
+
+def _output_shape(case: Case) -> Shape:
+    return broadcast(*(tensor.shape for tensor in case.inputs.values()))
+
+
+def _form_of(name: str) -> Feature[str]:
+    def measure(case: Case) -> str:
+        if case.inputs[name].shape == _output_shape(case):
+            return "whole"
+        return "single" if case.inputs[name].size == 1 else "broadcast"
+
+    return Feature(f"{name.lower()}_shape", _FORMS, measure)
+
+
+FORMS = CONDITION, X, Y = tuple(map(_form_of, ("condition", "X", "Y")))
+
+
+class Where(Shaped):
+    name = "Where"
+    own_features: ClassVar = (*FORMS, MASK)
+    own_corruptions: ClassVar = {
+        **{f"{name} too wide": invalid.widened(name) for name in ("condition", "X", "Y")},
+        **{f"{name} too tall": invalid.widened(name, axis=0) for name in ("condition", "X", "Y")},
+        "Y of a higher rank": invalid.with_extra_axis("Y"),
+        "Y of a lower rank": invalid.without_an_axis("Y"),
+    }
+    corruptible: ClassVar = {RANK: 2, ROWS: 2, COLUMNS: 3, **dict.fromkeys(FORMS, "whole")}
+
+    def crossings(self) -> Iterator[Crossing]:
+        yield from super().crossings()
+        yield cross(*FORMS, where=lambda *forms: "whole" in forms or forms.count("broadcast") > 1)
+        yield cross(MASK, CONDITION, (CONSTANTS, ("none", "indices")))
+
+    def build(self, draft: Draft) -> Case:
+        whole = self.shape(draft)
+        forms = [draft.pick(each, ("whole", "whole", "broadcast", *_FORMS)) for each in FORMS]
+        is_fixed = RANK in draft.pins or any(map(draft.least, self.extents))
+        if is_fixed and "whole" not in forms:
+            forms[draft.choices.below(3)] = "whole"
+        if draft.cliff >= 2**24:  # memory has no room for three such inputs
+            forms = ["whole", *draft.choices.shuffled(["whole", "single"])]
+        shapes = [_part_of(draft, whole, form) for form in forms]
+        x, y = draft.tensors(*shapes[1:])
+        return draft.finish({"condition": mask(draft, shapes[0]), "X": x, "Y": y})
+
+    def axes(self, case: Case) -> list[Axis]:
+        shape, axes = _output_shape(case), []
+        for at, length in enumerate(shape):
+            back = len(shape) - at
+            members = {
+                n: x.ndim - back
+                for n, x in case.inputs.items()
+                if x.shape[-back:][:1] == (length,) and x.ndim >= back
+            }
+            axes.append(Axis(extent_at(at, len(shape)), members))
+        return axes
+
+
+def _part_of(draft: Draft, whole: Shape, form: str) -> Shape:
+    if form == "whole":
+        return whole
+    axes = range(len(whole))
+    ones = axes if form == "single" else some(draft, axes, len(whole) - 1)
+    leading = next((at for at in axes if at not in ones), len(whole))
+    left_off = draft.choices.pick((leading, draft.choices.between(0, leading)))
+    return tuple(1 if at in ones else whole[at] for at in axes[left_off:])
+
+
+SUBJECT = Where()
