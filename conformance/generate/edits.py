@@ -1,6 +1,7 @@
 """Small changes to a valid case, for shrinking it, varying it and making near-twins of it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -116,7 +117,7 @@ def respell(**changes: object) -> Edit:
     return lambda case: case.replace(**changes)
 
 
-def limits(dtype: str) -> tuple[object, ...]:
+def limits(dtype: str) -> tuple[Any, ...]:
     """The largest and smallest value of a type that has them."""
     if family(dtype) not in ("integer", "float"):
         return ()

@@ -15,7 +15,7 @@ from .shapes import TOTAL
 
 # Most runtimes have this opset. Each up to it is tested, and after it those that changed something.
 COMMON_OPSET = 18
-OpsetsWith = Mapping[Feature[Any], Mapping[Value, range]]
+OpsetsWith = Mapping[Feature[Any], Mapping[Any, range]]
 
 
 class Outline:

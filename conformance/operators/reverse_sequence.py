@@ -60,7 +60,7 @@ class ReverseSequence(Plain):
         found = draft.extents({BATCHES: 1, LENGTH: 1, INNER: rank - 2})
         (count,), (length,), time = found[BATCHES], found[LENGTH], draft.pick(TIME_AXIS)
         kind = draft.pick(
-            LENGTHS, LENGTHS.values[:3] if draft.cliff else ("any",) * 6 + LENGTHS.values
+            LENGTHS, LENGTHS.values[:3] if draft.cliff else (*["any"] * 6, *LENGTHS.values)
         )
         lengths = length - choices.slots(
             count, max(1, min(length, 3) if kind == "nearly whole" else length)

@@ -57,11 +57,11 @@ class Shape(Shaped):
         choices, rank = draft.choices, len(shape)
         # Most bounds of other kinds would leave nothing.
         starts = (
-            ("0",) * 24 + ("-1", *PLACES[8:]) * 4 + ("inside", "from the back") * 4 + PLACES[2:6]
+            ("0",) * 48 + ("-1", *PLACES[8:]) * 4 + ("inside", "from the back") * 4 + PLACES[2:6]
         )
         start = bound_at(choices, draft.pick(START, starts), rank)
         ends = (*PLACES[1:8] * 4, *PLACES[-3:]) if start == 0 or start <= -rank else PLACES[2:6]
-        place = draft.pick(END, ("absent",) * len(ends) * 2 + ends)
+        place = draft.pick(END, ("absent",) * len(ends) * 3 + ends)
         end = None if place == "absent" else bound_at(choices, place, rank)
         return draft.finish({"data": draft.tensor(shape)}, start=start, end=end)
 

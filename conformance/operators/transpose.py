@@ -84,7 +84,7 @@ class Transpose(Shaped):
             "identity": axes,
         }
         order = draft.pick(
-            ORDER, ORDER.values[1:3] if draft.cliff >= 2**20 else ("any",) * 4 + ORDER.values
+            ORDER, ORDER.values[1:3] if draft.cliff >= 2**20 else (*["any"] * 4, *ORDER.values)
         )
         has_perm = draft.pick(PERM_GIVEN, (True, False, False) if order == "reversed" else [True])
         return draft.finish(

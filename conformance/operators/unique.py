@@ -52,7 +52,7 @@ class Unique(Ordered):
             )
             # A slice that differs from its like in one element, and most often in the last.
             data.flat[choices.pick((-1, choices.below(data.size)))] = odd_one
-        outputs = list(_SUBSETS[draft.pick(OUTPUTS, OUTPUTS.values[:1] * 6 + OUTPUTS.values)])
+        outputs = list(_SUBSETS[draft.pick(OUTPUTS, (*[OUTPUTS.values[0]] * 6, *OUTPUTS.values))])
         while not outputs[-1] and not choices.one_in(4):
             outputs.pop()
         return draft.finish({"X": data}, outputs=outputs, axis=lanes.spelt, sorted=draft.mode)

@@ -1,7 +1,7 @@
 """What came of a trial: the executor's reply, and the verdict on it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -86,7 +86,7 @@ def _assess(trial: Trial, reply: Reply) -> Outcome:
     if (
         outputs := in_order_of(trial.sent, expectation.outputs, reply.outputs)
     ) is not reply.outputs:
-        reply = replace(reply, outputs=tuple(outputs))
+        reply = reply._replace(outputs=tuple(outputs))
     worst = Outcome(trial, reply, PASSED)
     for at, got in enumerate(reply.outputs):
         verdict = judge(expectation.makers[at], expectation.outputs[at], got)

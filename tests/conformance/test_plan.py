@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from opconform.conformance.generate import common, edits, invalid
+from opconform.conformance.generate.outline import COMMON_OPSET
 from opconform.conformance.generate.plan import EFFORTS, Plan
 from opconform.conformance.operators import SUBJECTS
 from opconform.reference.contract import problem
@@ -104,7 +105,9 @@ def test_quick_meets_every_value_of_every_feature(op, dtypes, seed):
 def test_quick_shares_its_cases_among_the_modes_that_most_runtimes_have(op):
     plan, found = drawn(op, "quick", 0, ("float32",), 24, ("small",))
     free = (trial for trial in found if plan.subject.filling not in trial.pins)
-    counts = Counter(trial.bins[plan.subject.mode] for trial in free).values()
+    modes = Counter(trial.bins[plan.subject.mode] for trial in free)
+    since = plan.subject.operator.choices.get(plan.subject.mode.name, {})
+    counts = [count for mode, count in modes.items() if since.get(mode, 0) <= COMMON_OPSET]
     assert max(counts) <= 2.5 * min(counts)
 
 
