@@ -13,6 +13,8 @@ from onnx import ModelProto
 from ..kernels import DeviceError, UnsupportedCall
 from ..kernels.manifest import Manifest
 from ..kernels.package import Package, package_folders
+from ..kernels.schedule import NodeFacts
+from ..kernels.variadic import flattened
 from ..reference.case import Case
 from ..reference.contract import check_node
 from .protocol import Broken, Description, Executor, Feeds, Limits, Unsupported
@@ -30,7 +32,7 @@ class LoadedKernel(Protocol):
 
     @property
     def variants(self) -> list[str]: ...
-    def bind(self, **arguments: Any) -> BoundCall: ...
+    def bind(self, node: NodeFacts | None = None, /, **arguments: Any) -> BoundCall: ...
 
 
 def load_packages(packages: str) -> list[Package]:
@@ -56,7 +58,7 @@ class PackageExecutor(Executor):
 
     def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
         with _in_protocol_terms():
-            return list(self._bind(model, feeds).run().values())
+            return _graph_outputs(model, self._bind(model, feeds).run())
 
     def variants(self, model: ModelProto, feeds: Feeds) -> Sequence[str]:
         with _in_protocol_terms():
@@ -66,10 +68,10 @@ class PackageExecutor(Executor):
 
     def run_variant(self, model: ModelProto, feeds: Feeds, variant: str) -> Sequence[np.ndarray]:
         with _in_protocol_terms():
-            return list(self._bind_as_listed(model, feeds).run(variant).values())
+            return _graph_outputs(model, self._bind_as_listed(model, feeds).run(variant))
 
     def source(self, model: ModelProto, feeds: Feeds, variant: str) -> str:
-        return "\n".join(self._bind(model, feeds).shaders(variant))
+        return "\n".join(dict.fromkeys(self._bind(model, feeds).shaders(variant)))
 
     def _bind_as_listed(self, model: ModelProto, feeds: Feeds) -> BoundCall:
         """Spare each variant the checks that listing them has just made."""
@@ -85,11 +87,18 @@ class PackageExecutor(Executor):
             raise Unsupported(f"no kernel package for {nodes[0].op_type}")
         case = Case.from_model(model, feeds)
         check_node(case)
-        return self._kernels[case.op].bind(**case.inputs, **case.attributes)
+        node = NodeFacts(case.opset, len(case.node.outputs))
+        return self._kernels[case.op].bind(node, **case.inputs, **case.attributes)
 
 
 def _data_dtypes(manifest: Manifest) -> list[str]:
-    return [dtype for spec in manifest.inputs[:1] for dtype in manifest.type_constraints[spec.type]]
+    return list(manifest.type_constraints[manifest.data_type])
+
+
+def _graph_outputs(model: ModelProto, results: dict[str, Any]) -> list[np.ndarray]:
+    """A graph may return only some of its node's outputs, and in any order."""
+    made = dict(zip(model.graph.node[0].output, flattened(results).values(), strict=True))
+    return [made[output.name] for output in model.graph.output]
 
 
 @contextmanager

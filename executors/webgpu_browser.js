@@ -51,14 +51,14 @@ async function submit({uploads, fresh, uniforms, dispatches, reads}) {
   const buffers = new Map(inputs);
   for (const [name, size, byte] of fresh) buffers.set(name, borrow(filled(size, STORAGE, [], byte)));
   const size = settings.uniformBytes;
-  const params = borrow(filled(size * dispatches.length, GPUBufferUsage.UNIFORM, uniforms));
+  const params = borrow(filled(uniforms.length + size, GPUBufferUsage.UNIFORM, uniforms));
 
   const encoder = device.createCommandEncoder(), pass = encoder.beginComputePass();
-  for (const [slot, {code, writable, tensors, grid}] of dispatches.entries()) {
+  for (const [number, [code, writable, tensors, grid, offset]] of dispatches.entries()) {
     const {pipeline, layout, message} = await compiled(code, writable);
-    if (message) return {faulty: slot, message};
+    if (message) return {faulty: number, message};
     const resources = tensors.map((name) => ({buffer: buffers.get(name)}));
-    resources.push({buffer: params, offset: slot * size, size});
+    resources.push({buffer: params, offset, size});
     const entries = resources.map((resource, binding) => ({binding, resource}));
     pass.setPipeline(pipeline);
     pass.setBindGroup(0, device.createBindGroup({layout, entries}));

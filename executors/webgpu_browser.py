@@ -9,7 +9,7 @@ import numpy as np
 from ..kernels import DeviceError
 from ..kernels.adapters import max_invocations, parse_features
 from ..kernels.package import Package
-from ..kernels.schedule import Program, Schedule
+from ..kernels.schedule import NodeFacts, Program, Schedule
 from ..kernels.scheduler import Scheduler
 from ..kernels.shaders import UNIFORM_BYTES
 from ..kernels.storage import (
@@ -88,9 +88,9 @@ class BrowserDevice:
         self, schedule: Schedule, program: Program, inputs: dict[str, np.ndarray]
     ) -> dict[str, np.ndarray]:
         """The page keeps the last inputs, so a case's variants share one upload."""
-        outputs = schedule.outputs
-        written = program.intermediates | {name: kind.nbytes for name, kind in outputs.items()}
-        sizes = {name: self._size(nbytes) for name, nbytes in written.items()}
+        outputs, views = schedule.outputs, schedule.views
+        written = {name: kind.nbytes for name, kind in outputs.items() if name not in views}
+        sizes = {name: self._size(n) for name, n in (program.intermediates | written).items()}
         # An absent input reads as zeros, and nothing reads the flag, as Python checked the indices.
         bound = {name for dispatch in program.dispatches for name in dispatch.tensors}
         stand_ins = [(name, self._size(0), 0) for name in bound - inputs.keys() - sizes.keys()]
@@ -99,10 +99,13 @@ class BrowserDevice:
             "fresh": [(name, size, JUNK[0]) for name, size in sizes.items()] + stand_ins,
             "uniforms": program.uniforms,
             "dispatches": [
-                {"code": shader.code, "writable": shader.writable, "tensors": tensors, "grid": grid}
-                for shader, tensors, grid in program.dispatches
+                (shader.code, shader.writable, tensors, grid, uniforms_at)
+                for shader, tensors, grid, uniforms_at in program.dispatches
             ],
-            "reads": [(name, guarded_size(kind, sizes[name])) for name, kind in outputs.items()],
+            "reads": [
+                (views.get(name, name), guarded_size(kind, self._size(kind.nbytes)))
+                for name, kind in outputs.items()
+            ],
         }
         self._uploaded = None
         try:
@@ -128,9 +131,9 @@ class BrowserKernel:
         self._device, self._scheduler = device, Scheduler(package, device.facts)
         self.manifest, self.variants = package.manifest, self._scheduler.variants
 
-    def bind(self, **arguments: Any) -> "BrowserCall":
+    def bind(self, node: NodeFacts | None = None, /, **arguments: Any) -> "BrowserCall":
         inputs, attributes = self._scheduler.sort_arguments(arguments)
-        return BrowserCall(self._device, *self._scheduler.schedule(inputs, attributes))
+        return BrowserCall(self._device, *self._scheduler.schedule(inputs, attributes, node))
 
 
 class BrowserCall:
@@ -146,5 +149,6 @@ class BrowserCall:
     def shaders(self, variant: str | None = None) -> list[str]:
         return [dispatch.shader.code for dispatch in self._schedule.program(variant).dispatches]
 
-    def run(self, variant: str | None = None) -> dict[str, np.ndarray]:
-        return self._device.run(self._schedule, self._schedule.program(variant), self._inputs)
+    def run(self, variant: str | None = None) -> dict[str, Any]:
+        schedule = self._schedule
+        return schedule.grouped(self._device.run(schedule, schedule.program(variant), self._inputs))

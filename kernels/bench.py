@@ -15,6 +15,7 @@ from .call import Call
 from .device import Device
 from .kernel import Kernel
 from .package import Package
+from .variadic import flattened
 
 # Several times any GPU's cache. Software drivers get less, or flushing would be all they did.
 FLUSH_BYTES = 256 << 20
@@ -32,8 +33,8 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) { scratch[id.y * 65536u + 
 """
 _FLUSH_ROW_BYTES = 16 * 65536
 
-# Says what is wrong with an output, or gives None.
-Check = Callable[[np.ndarray], str | None]
+# Takes each output as an argument. Says what is wrong with them, or gives None.
+Check = Callable[..., str | None]
 
 
 class WrongResult(Exception):
@@ -105,7 +106,11 @@ class Bench:
     def bind(self, kernel: Kernel, case: BenchCase, inputs: Mapping[str, np.ndarray]) -> Call:
         """The case as a call on device tensors."""
         kernel.bind(in_place=False, **inputs, **case.attributes)  # refuses before any upload
-        tensors = {name: self.device.upload(array) for name, array in inputs.items()}
+        on_host = {spec.name for spec in kernel.manifest.inputs if spec.on_host}
+        tensors = {
+            name: array if name in on_host else self.device.upload(array)
+            for name, array in inputs.items()
+        }
         return kernel.bind(in_place=False, **tensors, **case.attributes)
 
     def measure(self, case: BenchCase, call: Call, variant: str, check: Check) -> Timing:
@@ -113,13 +118,14 @@ class Bench:
         # Unscrubbed, a reused buffer could still hold the previous variant's right answer.
         scrub, self.device.scrub = self.device.scrub, True
         try:
-            (tensor,) = call.run(variant).values()
+            tensors = flattened(call.run(variant))
         finally:
             self.device.scrub = scrub
-        output = tensor.numpy()
-        if wrong := check(output):
+        outputs = [tensor.numpy() for tensor in tensors.values()]
+        if wrong := check(*outputs):
             raise WrongResult(wrong)
-        gpu_ms, least = self.gpu_ms(call, variant), case.least_bytes(output)
+        gpu_ms = self.gpu_ms(call, variant)
+        least = case.least_bytes(*outputs) if call.shaders(variant) else 0  # a view moves nothing
         share = least / self.copy_bytes_per_ms / gpu_ms if gpu_ms else 0.0
         return Timing(variant, gpu_ms, least, share)
 

@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from .documents import Document, Model, read_document
-from .manifest import Dtype
+from .manifest import AttributeValue, Dtype
 from .schedule import TensorType
+from .variadic import MAX_PARTS
 
 Pattern = Literal["uniform", "unique", "sorted", "zipf", "hot", "sequential"]
 
@@ -73,13 +74,16 @@ def _lanes(
 
 
 class Recipe(Model):
-    """One input. Its values are random unless `indices` says how to draw them."""
+    """One input. Its values are random, unless `data` gives them or `indices` their pattern."""
+
+    since_version_2 = ("data",)
 
     dtype: Dtype
     shape: list[NonNegativeInt] = Field(max_length=64)
     # Values lie in [low, high). By default floats are normal and integers span their type.
     between: tuple[float, float] | None = None
     indices: Indices | None = None
+    data: list[int] | None = None  # flat
     # How many of its elements the result depends on, where that is not all of them.
     reads: NonNegativeInt | None = None
 
@@ -96,6 +100,8 @@ class Recipe(Model):
         return math.prod(self.shape)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
+        if self.data is not None:
+            return np.array(self.data, self.dtype).reshape(self.shape)
         if self.indices:
             return self.indices.draw(self.shape, rng).astype(self.dtype, order="C")
         values = self._values(min(self.size, PERIOD), rng).astype(self.dtype)
@@ -113,11 +119,14 @@ class Recipe(Model):
 class BenchCase(Model):
     """One call to time."""
 
+    since_version_2 = ("outputs",)
+
     name: str
     # A workload is compared with other libraries; a cliff is an input that is hard to run fast.
     group: Literal["workload", "cliff", "tuning"] = "workload"
-    attributes: dict[str, int | str] = Field(default_factory=dict)
+    attributes: dict[str, AttributeValue] = Field(default_factory=dict)
     inputs: dict[str, Recipe]
+    outputs: int = Field(1, ge=1, le=MAX_PARTS)  # how many the node has
 
     def draw(self) -> dict[str, np.ndarray]:
         rng, inputs = np.random.default_rng(0), {}
@@ -128,9 +137,9 @@ class BenchCase(Model):
                 raise ValueError(f"case {self.name!r}: cannot draw {name}: {error}") from None
         return inputs
 
-    def least_bytes(self, output: np.ndarray) -> int:
+    def least_bytes(self, *outputs: np.ndarray) -> int:
         """The bytes that must move on the device: what the result depends on, and the result."""
-        moved = [TensorType(output.shape, output.dtype.name)]
+        moved = [TensorType(output.shape, output.dtype.name) for output in outputs]
         for recipe in self.inputs.values():
             count = recipe.size if recipe.reads is None else recipe.reads
             moved.append(TensorType((count,), recipe.dtype))

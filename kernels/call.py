@@ -18,10 +18,6 @@ from .wgpu_internals import nanoseconds_per_tick
 Recorder = Callable[[wgpu.GPUCommandEncoder], None]
 
 
-class _Uploads(dict[str, wgpu.GPUBuffer]):
-    """A call's arrays on the device. It owns their buffers, as copies of the call share it."""
-
-
 class Call:
     """Made by `Kernel.bind`. Outputs are device tensors if any input is one, else NumPy arrays.
 
@@ -39,7 +35,7 @@ class Call:
         self._device, self._operator, self._schedule = device, operator, schedule
         self._inputs, self._overwritten = inputs, overwritten
         self._resident = {name: x for name, x in inputs.items() if isinstance(x, Tensor)}
-        self._uploaded = _Uploads()
+        self._uploaded: dict[str, Tensor] = {}
 
     @property
     def variants(self) -> list[str]:
@@ -68,13 +64,15 @@ class Call:
     def _run(self, variant: str | None, batch: Batch) -> dict[str, Any]:
         program, types = self._schedule.program(variant), self._schedule.outputs
         buffers, tensors = self._allocate(batch, program)
-        self._device.encode(batch, program, buffers)
+        if program.dispatches:
+            self._device.encode(batch, program, buffers)
         if tensors:
             batch.submit()
-            return tensors
+            return self._schedule.grouped(tensors)
         for name, kind in types.items():
-            batch.download(buffers[name], kind, guard=self._device.scrub)
-        return dict(zip(types, batch.submit(), strict=True))
+            is_scrubbed = self._device.scrub and name not in self._schedule.views
+            batch.download(buffers[name], kind, guard=is_scrubbed)
+        return self._schedule.grouped(dict(zip(types, batch.submit(), strict=True)))
 
     def _time(
         self, variant: str | None, repeats: int, before: Recorder | None, batch: Batch
@@ -103,26 +101,32 @@ class Call:
     ) -> tuple[dict[str, wgpu.GPUBuffer], dict[str, Tensor]]:
         """A buffer for every tensor, and the outputs themselves if they stay on the device."""
         device = self._device
-        buffers = {name: self._place(batch, name) for name in self._inputs}
+        for tensor in self._overwritten.values():
+            tensor.unshare()
+        buffers = {name: self._place(batch, name).buffer for name in self._inputs}
         buffers[FAULT_FLAG] = device.unread_flag
         fresh = {name: batch.borrow(size) for name, size in program.intermediates.items()}
         tensors = self._output_tensors(batch, buffers) if self._resident else {}
         for name, kind in self._schedule.outputs.items():
-            place = buffers if name in self._overwritten else fresh
-            place[name] = tensors[name].buffer if tensors else batch.borrow(kind.nbytes)
+            if name in self._overwritten:
+                buffers[name] = tensors[name].buffer
+            elif name in self._schedule.views:
+                buffers[name] = buffers[self._schedule.views[name]]
+            else:
+                fresh[name] = tensors[name].buffer if tensors else batch.borrow(kind.nbytes)
         if device.scrub:
             for buffer in fresh.values():
                 device.fill_with_junk(batch, buffer)
         return buffers | fresh, tensors
 
-    def _place(self, batch: Batch, name: str) -> wgpu.GPUBuffer:
+    def _place(self, batch: Batch, name: str) -> Tensor:
         value = self._inputs[name]
         if isinstance(value, Tensor):
-            return value.buffer
+            return value
         if name not in self._uploaded:
-            buffer = self._device.pool.lend(self._uploaded, self._schedule.inputs[name].nbytes)
-            batch.upload(value, buffer)
-            self._uploaded[name] = buffer
+            tensor = Tensor(self._device.queue, self._schedule.inputs[name])
+            batch.upload(value, tensor.buffer)
+            self._uploaded[name] = tensor
         return self._uploaded[name]
 
     def _output_tensors(
@@ -140,8 +144,9 @@ class Call:
             check = IndexCheck(queue, batch, self._operator)
             buffers[FAULT_FLAG] = check.flag.buffer
             checks |= {check}
+        bases = {name: self._place(batch, base) for name, base in self._schedule.views.items()}
         tensors = {
-            name: self._overwritten.get(name) or Tensor(queue, kind)
+            name: self._overwritten.get(name) or Tensor(queue, kind, bases.get(name))
             for name, kind in self._schedule.outputs.items()
         }
         for tensor in tensors.values():

@@ -3,6 +3,7 @@
 # ruff: noqa: RUF012 - pydantic copies mutable defaults
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,8 +13,9 @@ from pydantic import AfterValidator, Field
 
 from .documents import Document, Model, read_document, require_known
 from .errors import PackageError
-from .manifest import Dtype, Manifest
+from .manifest import AttributeValue, Dtype, Manifest
 from .package import BUILT_IN, package_folders
+from .variadic import MAX_PARTS, whole_name
 
 __all__ = ["KernelCase", "package_folders", "read_cases"]
 
@@ -23,8 +25,9 @@ class KernelCase:
     name: str
     op: str
     inputs: dict[str, np.ndarray]
-    attributes: dict[str, int | str]
+    attributes: dict[str, AttributeValue]
     expected: dict[str, np.ndarray] | None
+    outputs: int  # how many the node has
 
 
 def _number(value: Any) -> Any:
@@ -49,10 +52,13 @@ class _Tensor(Model):
 
 
 class _Case(Model):
+    since_version_2 = ("outputs",)
+
     name: str
-    attributes: dict[str, int | str] = {}
+    attributes: dict[str, AttributeValue] = {}
     inputs: dict[str, _Tensor]
     expected: dict[str, _Tensor] | None = None
+    outputs: int | None = Field(None, ge=1, le=MAX_PARTS)  # by default, those that are expected
 
 
 class _TestFile(Document):
@@ -67,12 +73,18 @@ def _check_names(path: Path | str, op: str, cases: list[_Case]) -> None:
         return
     manifest = read_document(folder / "manifest.json", Manifest)
     inputs = [spec.name for spec in manifest.inputs]
+    # Some lists of integers were attributes before they became inputs.
+    attributes = [*manifest.attributes, *(spec.name for spec in manifest.inputs if spec.integers)]
     outputs = [spec.name for spec in manifest.outputs]
+
+    def as_declared(names: Iterable[str]) -> list[str]:
+        return [whole_name(n) if whole_name(n) in manifest.variadic else n for n in names]
+
     for case in cases:
         place = f"{path}: case {case.name!r}"
-        require_known(case.attributes, manifest.attributes, place, "attribute")
-        require_known(case.inputs, inputs, place, "input")
-        require_known(case.expected or (), outputs, place, "output")
+        require_known(case.attributes, attributes, place, "attribute")
+        require_known(as_declared(case.inputs), inputs, place, "input")
+        require_known(as_declared(case.expected or ()), outputs, place, "output")
 
 
 def read_cases(path: Path | str) -> list[KernelCase]:
@@ -96,6 +108,7 @@ def read_cases(path: Path | str) -> list[KernelCase]:
             inputs=arrays(case, case.inputs),
             attributes=case.attributes,
             expected=arrays(case, case.expected) if case.expected else None,
+            outputs=case.outputs or len(case.expected or ()) or 1,
         )
         for case in file.cases
     ]

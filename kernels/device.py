@@ -123,10 +123,10 @@ class Device:
             self.wgpu.queue.write_buffer(self._uniforms, 0, program.uniforms)
             self._uniforms_held = program.uniforms
         compute = batch.encoder.begin_compute_pass(timestamp_writes=timestamps)
-        for slot, (shader, tensors, grid) in enumerate(program.dispatches):
+        for number, (shader, tensors, grid, uniforms_at) in enumerate(program.dispatches):
             bound = tuple(buffers.get(name, self.zeros) for name in tensors)
-            compute.set_pipeline(pipelines[slot])
-            compute.set_bind_group(0, self._bind_group(shader.writable, bound, slot))
+            compute.set_pipeline(pipelines[number])
+            compute.set_bind_group(0, self._bind_group(shader.writable, bound, uniforms_at))
             compute.dispatch_workgroups(*grid)
         compute.end()
 
@@ -152,7 +152,7 @@ class Device:
         return self.wgpu.create_bind_group_layout(entries=entries)
 
     def _bind(
-        self, writable: tuple[bool, ...], buffers: tuple[wgpu.GPUBuffer, ...], slot: int
+        self, writable: tuple[bool, ...], buffers: tuple[wgpu.GPUBuffer, ...], uniforms_at: int
     ) -> wgpu.GPUBindGroup:
         # WebGPU forbids binding a buffer for reading and writing at once. So where an output
         # overwrites an input, a pass that binds both must read through the output.
@@ -161,7 +161,7 @@ class Device:
             self.zeros if buffer in written and not writes else buffer
             for buffer, writes in zip(buffers, writable, strict=True)
         )
-        uniforms = {"buffer": self._uniforms, "offset": slot * UNIFORM_BYTES, "size": UNIFORM_BYTES}
+        uniforms = {"buffer": self._uniforms, "offset": uniforms_at, "size": UNIFORM_BYTES}
         resources = [*({"buffer": buffer} for buffer in buffers), uniforms]
         entries = [{"binding": number, "resource": r} for number, r in enumerate(resources)]
         return self.wgpu.create_bind_group(layout=self._layout(writable), entries=entries)

@@ -4,14 +4,21 @@ import json
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from .errors import PackageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 16 << 20
 
 
@@ -19,18 +26,27 @@ class Model(BaseModel):
     """Keys are camelCase in the files, and a misspelt one is an error."""
 
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
+    since_version_2: ClassVar[tuple[str, ...]] = ()  # the fields that version 1 lacks
+
+    @model_validator(mode="after")
+    def _fits_the_version(self, info: ValidationInfo) -> Self:
+        if info.context and info.context["version"] == 1:
+            for name in self.model_fields_set.intersection(self.since_version_2):
+                key = type(self).model_fields[name].alias
+                raise ValueError(f"the key {key!r} needs formatVersion 2")
+        return self
 
 
 class Document(Model):
     """A whole file."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
 
     @field_validator("format_version")
     @classmethod
     def _is_known(cls, version: int) -> int:
-        if version != FORMAT_VERSION:
-            raise ValueError(f"this opconform reads version {FORMAT_VERSION}, not {version}")
+        if not 1 <= version <= FORMAT_VERSION:
+            raise ValueError(f"this opconform reads versions 1 to {FORMAT_VERSION}, not {version}")
         return version
 
 
@@ -52,7 +68,9 @@ def read_document(path: Path, model: type[D]) -> D:
     """Raise `PackageError` with the file, the place and the cause unless the file is a `model`."""
     text = read_text(path)
     try:
-        return model.model_validate(json.loads(text, object_pairs_hook=_without_repeats))
+        content = json.loads(text, object_pairs_hook=_without_repeats)
+        version = content.get("formatVersion", 1) if isinstance(content, dict) else None
+        return model.model_validate(content, context={"version": version})
     except ValidationError as error:
         raise PackageError(f"{path}: {_first_cause(error)}") from None
     except (ValueError, RecursionError) as error:

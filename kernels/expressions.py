@@ -1,7 +1,7 @@
 """A manifest's expressions: Jinja, in its sandbox, over the facts of one call."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -10,33 +10,16 @@ from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
-from .dtypes import words
 from .errors import PackageError
 
 MAX_EXPRESSION_LENGTH = 2000
-FACTS = ("shapes", "ranks", "dtypes", "values", "attrs", "present", "tunables", "device", "inPlace")
+_OF_TENSORS = ("shapes", "ranks", "dtypes", "values", "present")
+_FIRST_FACTS = (*_OF_TENSORS, "attrs", "tunables", "device", "inPlace")
+FACTS = {1: _FIRST_FACTS, 2: (*_FIRST_FACTS, "node")}  # by format version
+PART = "part"  # in a pass that runs for each part of a variadic tensor, the part's number
 
-
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
-
-
-def _strides(shape: Sequence[int]) -> list[int]:
-    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-
-
-FUNCTIONS = {
-    "all_at_most": lambda values, bounds: all(a <= b for a, b in zip(values, bounds, strict=True)),
-    "ceil_div": ceil_div,
-    "max": max,
-    "min": min,
-    "negated": lambda values: [-value for value in values],
-    "product": math.prod,
-    "range": lambda *bounds: list(range(*bounds)[:4096]),
-    "strides": _strides,
-    "words": words,
-    "zip": lambda *lists: list(zip(*lists, strict=True)),
-}
+# Jinja has none of its own, so a whole expression of this form is run as a Jinja loop.
+COMPREHENSION = re.compile(r"\[(?P<item>.+?) (?P<loop>for \w+(?:, \w+)* in .+)\]")
 
 
 class Sandbox(SandboxedEnvironment):
@@ -65,33 +48,50 @@ class Named(dict[str, Any]):
         return self[name] if name in self else super().__getattribute__(name)
 
 
-_SANDBOX = Sandbox()
+_SANDBOX = Sandbox(extensions=["jinja2.ext.do"])
 _SANDBOX.globals.clear()  # Jinja would copy them for each evaluation
+
+
+def _as_template(source: str) -> str:
+    """A template that leaves the expression's value in `_value`."""
+    if found := COMPREHENSION.fullmatch(source):
+        loop = f"{{% {found['loop']} %}}{{% do _value.append(({found['item']})) %}}{{% endfor %}}"
+        return "{% set _value = [] %}" + loop
+    return f"{{% set _value = ({source}) %}}"
 
 
 @lru_cache(maxsize=4096)
 def names_in(source: str) -> frozenset[str]:
     """The variables that an expression reads. Raises ValueError on bad syntax."""
     try:
-        tree = _SANDBOX.parse(f"{{{{ ({source}) }}}}")
+        names = list(_SANDBOX.parse(_as_template(source)).find_all(nodes.Name))
     except (TemplateSyntaxError, RecursionError) as error:
         raise ValueError(f"bad expression {source!r}: {error}") from None
-    return frozenset(name.name for name in tree.find_all(nodes.Name))
+    own = {name.name for name in names if name.ctx == "store"}
+    return frozenset(name.name for name in names) - own
 
 
 @lru_cache(maxsize=4096)
 def _compile(source: str) -> Callable[[dict[str, Any]], Any]:
-    return _SANDBOX.compile_expression(f"({source})", undefined_to_none=False)
+    template = _SANDBOX.from_string(_as_template(source))
+
+    def evaluate(names: dict[str, Any]) -> Any:
+        context = template.new_context(names, shared=True)
+        for _ in template.root_render_func(context):
+            pass
+        return context.vars["_value"]
+
+    return evaluate
 
 
 class Scope:
     """Evaluates expressions for one call. A derived name is worked out when first needed."""
 
-    def __init__(self, facts: Mapping[str, Any], derive: Mapping[str, str], file: str) -> None:
+    def __init__(self, given: Mapping[str, Any], derive: Mapping[str, str], file: str) -> None:
         self._derive = derive
         self._file = file
         # Keyed by expression; a name is the expression that stands for itself.
-        self._known: dict[str, Any] = {**FUNCTIONS, **facts}
+        self._known: dict[str, Any] = dict(given)
 
     def __call__(self, source: str) -> Any:
         known = self._known
@@ -118,3 +118,14 @@ class Scope:
         except Exception as error:  # the package's code can raise anything
             raise self.fault(source, error) from None
         return result
+
+
+class PartScope(Scope):
+    """Adds `part` to a call's scope, which still works out all that does not depend on it."""
+
+    def __init__(self, whole: Scope, part: int) -> None:
+        super().__init__({PART: part}, {}, whole._file)
+        self._whole = whole
+
+    def __call__(self, source: str) -> Any:
+        return super().__call__(source) if PART in names_in(source) else self._whole(source)

@@ -16,7 +16,7 @@ from .errors import InvalidCall, PackageError
 from .forks import claim_webgpu
 from .manifest import Metadata
 from .package import Package, package_folders
-from .schedule import Attributes
+from .schedule import Attributes, NodeFacts
 from .scheduler import Scheduler
 from .tensor import Tensor
 
@@ -39,14 +39,22 @@ class Kernel:
         inputs, attributes = self._sort_arguments(arguments)
         return self.device.queue.run(lambda: self._bind(inputs, attributes, in_place).run())
 
-    def bind(self, *, in_place: bool = False, **arguments: Any) -> Call:
-        """Check a call without running it."""
+    def bind(
+        self, node: NodeFacts | None = None, /, *, in_place: bool = False, **arguments: Any
+    ) -> Call:
+        """Check a call without running it. `node` is for one that stands for an ONNX node."""
         inputs, attributes = self._sort_arguments(arguments)
-        return self.device.queue.run(lambda: self._bind(inputs, attributes, in_place))
+        return self.device.queue.run(lambda: self._bind(inputs, attributes, in_place, node))
 
-    def _bind(self, inputs: dict[str, Any], attributes: Attributes, in_place: bool) -> Call:
+    def _bind(
+        self,
+        inputs: dict[str, Any],
+        attributes: Attributes,
+        in_place: bool,
+        node: NodeFacts | None = None,
+    ) -> Call:
         overwritten = self._overwritten(inputs) if in_place else {}
-        schedule, inputs = self._scheduler.schedule(inputs, attributes, in_place=in_place)
+        schedule, inputs = self._scheduler.schedule(inputs, attributes, node, in_place=in_place)
         return Call(self.device, self.manifest.name, schedule, inputs, overwritten)
 
     def _sort_arguments(self, arguments: Mapping[str, Any]) -> tuple[dict[str, Any], Attributes]:

@@ -4,9 +4,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from .documents import Document, Model
 from .expressions import MAX_EXPRESSION_LENGTH
@@ -25,6 +25,14 @@ Expression = Annotated[
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
 FileName = Annotated[str, StringConstraints(pattern=r"^[\w-][\w.-]*$", max_length=100)]
 Dtype = Literal["float32", "float16", "int64", "int32", "uint32", "int16", "int8", "uint8", "bool"]
+AttributeValue = int | str | tuple[int, ...]
+AttributeType = Literal["int", "string", "ints"]
+
+
+def type_of(value: AttributeValue) -> AttributeType:
+    if isinstance(value, tuple):
+        return "ints"
+    return "string" if isinstance(value, str) else "int"
 
 
 class Range(Model):
@@ -36,22 +44,62 @@ class Range(Model):
 
 
 class Input(Model):
+    since_version_2 = ("integers", "variadic")
+
     name: Name
     type: str
     optional: bool = False
     scalar: bool = False  # read on the host, as `values.<name>`
+    integers: bool = False  # the same for a tensor of rank 1, which becomes a list
+    variadic: bool = False
     range: Range | None = None
+
+    @property
+    def on_host(self) -> bool:
+        return self.scalar or self.integers
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if self.variadic and (self.optional or self.on_host or self.range):
+            raise ValueError("a variadic input takes no optional, scalar, integers or range")
+        if self.scalar and self.integers:
+            raise ValueError("scalar and integers exclude each other")
+        return self
 
 
 class Output(Model):
+    since_version_2 = ("variadic", "view")
+
     name: Name
-    shape: Expression
+    shape: Expression  # for a variadic one, a list of shapes
     dtype: Expression
     in_place: Name | None = None  # the input that it overwrites when the caller asks
+    view: Name | None = None  # the input whose elements it has, so that no pass writes it
+    variadic: bool = False
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if sum(map(bool, (self.in_place, self.view, self.variadic))) > 1:
+            raise ValueError("inPlace, view and variadic exclude each other")
+        return self
 
 
 class Attribute(Model):
-    default: int | str
+    since_version_2 = ("type", "required")
+
+    default: int | str | None = None
+    type: AttributeType | None = None  # for one without a default, which is none when left out
+    required: bool = False
+
+    @property
+    def kind(self) -> AttributeType | None:
+        return self.type if self.default is None else type_of(self.default)
+
+    @model_validator(mode="after")
+    def _has_a_kind(self) -> Self:
+        if (self.default is None) == (self.type is None):
+            raise ValueError("give either a default or a type")
+        return self
 
 
 class Constraint(Model):
@@ -71,6 +119,8 @@ class Binding(Model):
 
 
 class Pass(Model):
+    since_version_2 = ("each",)
+
     shader: FileName
     bindings: list[str]
     dispatch: Expression  # workgroups; none skips the pass
@@ -78,6 +128,11 @@ class Pass(Model):
     repeat: Expression = "1"  # `params.turn` counts the repeats from 0
     constants: dict[Name, Expression] = {}
     uniforms: dict[Name, Expression] = {}
+    each: Name | None = None  # a variadic tensor: the pass runs for each of its parts
+
+    def expressions(self) -> tuple[str, ...]:
+        values = *self.constants.values(), *self.uniforms.values()
+        return self.dispatch, self.repeat, *self.when, *values
 
 
 class Variant(Model):
@@ -102,11 +157,8 @@ class Routes(Document):
     variants: list[Variant] = []
 
     def expressions(self) -> Iterator[tuple[str, str]]:
-        """Each expression outside `derive`, after its place in the file."""
-        for name, step in self.passes.items():
-            sources = step.dispatch, step.repeat, *step.when
-            sources += (*step.constants.values(), *step.uniforms.values())
-            yield from ((f"passes.{name}", source) for source in sources)
+        """Each expression outside `passes`, after its place in the file."""
+        yield from ((f"derive.{name}", source) for name, source in self.derive.items())
         for variant in self.variants:
             sources = variant.repeat, *variant.when, *variant.prefer
             sources += tuple(variant.intermediates.values())
@@ -114,6 +166,8 @@ class Routes(Document):
 
 
 class Manifest(Routes):
+    since_version_2 = ("element_type",)
+
     domain: str
     name: str
     since_version: int
@@ -122,8 +176,17 @@ class Manifest(Routes):
     attributes: dict[Name, Attribute] = {}
     attribute_constraints: dict[Name, Constraint] = {}
     type_constraints: dict[str, list[Dtype]]
+    element_type: str | None = None  # the type of the data; by default the first input's
     requires: list[Requirement] = []
     include: FileName | None = None
+
+    @property
+    def data_type(self) -> str:
+        return self.element_type or self.inputs[0].type
+
+    @property
+    def variadic(self) -> list[str]:
+        return [spec.name for spec in (*self.inputs, *self.outputs) if spec.variadic]
 
     def expressions(self) -> Iterator[tuple[str, str]]:
         yield from super().expressions()

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from .documents import read_document, read_text, require_known
 from .errors import PackageError
-from .expressions import FACTS, FUNCTIONS, names_in
+from .expressions import COMPREHENSION, FACTS, PART, names_in
+from .functions import FUNCTIONS
 from .manifest import Manifest, Metadata, Routes
 
 BUILT_IN = Path(__file__).parent / "packages"
@@ -38,6 +39,8 @@ class Package:
         if own.include:
             path = self._find(own.include, f"{self.file}: include")
             parts[path] = read_document(path, Routes)
+            if (needed := parts[path].format_version) > own.format_version:
+                raise PackageError(f"{self.file}: {own.include} needs formatVersion {needed}")
             self.manifest = own.including(parts[path])
         for path, part in parts.items():
             self._check_expressions(path, part)
@@ -51,24 +54,35 @@ class Package:
         raise PackageError(f"{place}: no file {name!r} in the package or in shared/")
 
     def _check_expressions(self, path: Path, part: Routes) -> None:
-        known = {*FACTS, *FUNCTIONS, *self.manifest.derive}
-        derived = ((f"derive.{name}", source) for name, source in part.derive.items())
-        for place, source in (*derived, *part.expressions()):
-            try:
-                names = names_in(source)
-            except ValueError as error:
-                raise PackageError(f"{path}: {place}: {error}") from None
-            require_known(names, known, f"{path}: {place}", "name")
-        if taken := sorted(part.derive.keys() & {*FACTS, *FUNCTIONS}):
+        version = self.manifest.format_version
+        built_in = {*FACTS[version], *FUNCTIONS[version]}
+        known = built_in | self.manifest.derive.keys()
+        for place, source in part.expressions():
+            self._check_expression(source, known, f"{path}: {place}")
+        for name, step in part.passes.items():
+            for source in step.expressions():
+                visible = known | {PART} if step.each else known
+                self._check_expression(source, visible, f"{path}: passes.{name}")
+        reserved = built_in | {PART} if self.manifest.variadic else built_in
+        if taken := sorted(part.derive.keys() & reserved):
             raise PackageError(f"{path}: derive.{taken[0]}: this name is built in")
+
+    def _check_expression(self, source: str, known: set[str], place: str) -> None:
+        if self.manifest.format_version == 1 and COMPREHENSION.fullmatch(source):
+            raise PackageError(f"{place}: a comprehension needs formatVersion 2")
+        try:
+            names = names_in(source)
+        except ValueError as error:
+            raise PackageError(f"{place}: {error}") from None
+        require_known(names, known, place, "name")
 
     def _check_passes(self, path: Path, part: Routes) -> None:
         manifest = self.manifest
         for name, step in part.passes.items():
             self._find(step.shader, f"{path}: passes.{name}")
             require_known(step.bindings, manifest.bindings, f"{path}: passes.{name}", "binding")
-        tensors = [FAULT_FLAG, *(spec.name for spec in manifest.outputs)]
-        tensors += [spec.name for spec in manifest.inputs if not spec.scalar]
+        tensors = [FAULT_FLAG, *(spec.name for spec in manifest.outputs if not spec.view)]
+        tensors += [spec.name for spec in manifest.inputs if not spec.on_host]
         for variant in part.variants:
             place = f"{path}: variants.{variant.id}"
             require_known(variant.passes, manifest.passes, place, "pass")
@@ -82,11 +96,17 @@ class Package:
 
     def _check_whole(self) -> None:
         manifest = self.manifest
-        types = (spec.type for spec in manifest.inputs)
+        types = manifest.data_type, *(spec.type for spec in manifest.inputs)
         require_known(types, manifest.type_constraints, f"{self.file}: inputs", "type")
-        overwritten = (spec.in_place for spec in manifest.outputs if spec.in_place)
-        inputs = [spec.name for spec in manifest.inputs]
-        require_known(overwritten, inputs, f"{self.file}: outputs", "input")
+        shared = filter(None, (spec.in_place or spec.view for spec in manifest.outputs))
+        inputs = [spec.name for spec in manifest.inputs if not spec.on_host and not spec.variadic]
+        require_known(shared, inputs, f"{self.file}: outputs", "input")
+        for name, step in manifest.passes.items():
+            place = f"{self.file}: passes.{name}"
+            require_known(filter(None, [step.each]), manifest.variadic, place, "variadic tensor")
+            for tensor in (manifest.bindings[binding].tensor for binding in step.bindings):
+                if tensor in manifest.variadic and tensor != step.each:
+                    raise PackageError(f"{place}: {tensor} is variadic, so `each` must name it")
         place = f"{self.file}: attributeConstraints"
         require_known(manifest.attribute_constraints, manifest.attributes, place, "attribute")
         ids = [variant.id for variant in manifest.variants]

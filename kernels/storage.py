@@ -6,7 +6,7 @@ import numpy as np
 
 from .dtypes import STORAGE, name_of
 from .errors import PackageError
-from .expressions import ceil_div
+from .functions import ceil_div
 from .host import converted
 from .schedule import TensorType
 

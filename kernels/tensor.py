@@ -1,9 +1,12 @@
 """Tensors that stay on the device between calls."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import NoReturn
+from weakref import WeakSet
 
 import numpy as np
+import wgpu
 
 from .buffers import Batch
 from .device_queue import DeviceQueue
@@ -13,17 +16,35 @@ from .schedule import TensorType
 MAX_PENDING_CHECKS = 64
 
 
-class Tensor:
-    """Made by `Device.upload` or by a kernel. Its buffer is reused once the tensor is dropped."""
+class _Memory:
+    """A buffer, which is reused once all the tensors that share it are dropped."""
 
-    def __init__(self, queue: DeviceQueue, kind: TensorType) -> None:
+    def __init__(self, queue: DeviceQueue, nbytes: int) -> None:
+        self.buffer = queue.pool.lend(self, nbytes)
+        self.tensors: WeakSet[Tensor] = WeakSet()
+
+
+class Tensor:
+    """Made by `Device.upload` or by a kernel.
+
+    A view has the elements of its `base` in another shape. They share a buffer until one of them
+    is overwritten, so that each behaves as if it had its own.
+    """
+
+    def __init__(self, queue: DeviceQueue, kind: TensorType, base: "Tensor | None" = None) -> None:
         self.queue = queue
         self.kind = kind
         self.shape = kind.shape
         self.dtype = np.dtype(kind.dtype)
-        self.buffer = queue.pool.lend(self, kind.nbytes)
+        self._is_view = base is not None
+        self._memory = base._memory if base else _Memory(queue, kind.nbytes)
+        self._memory.tensors.add(self)
         # The index checks behind this tensor's values whose outcome is still on the device.
         self.checks: frozenset[IndexCheck] = frozenset()
+
+    @property
+    def buffer(self) -> wgpu.GPUBuffer:
+        return self._memory.buffer
 
     def __repr__(self) -> str:
         return f"Tensor({self.kind.dtype} {list(self.shape)} on {self.queue.name})"
@@ -53,9 +74,25 @@ class Tensor:
     def _duplicate(self, batch: Batch) -> "Tensor":
         twin = Tensor(self.queue, self.kind)
         twin.checks = self.checks
-        batch.encoder.copy_buffer_to_buffer(self.buffer, 0, twin.buffer, 0, self.buffer.size)
-        batch.submit()
+        self._copy_to(twin.buffer, batch)
         return twin
+
+    def _copy_to(self, target: wgpu.GPUBuffer, batch: Batch) -> None:
+        batch.encoder.copy_buffer_to_buffer(self.buffer, 0, target, 0, self.buffer.size)
+        batch.submit()
+
+    def unshare(self) -> None:
+        """Have the buffer alone, to overwrite it. Only views ever move to another buffer."""
+        shared = self._memory
+        others = [tensor for tensor in shared.tensors if tensor is not self]
+        if not others:
+            return
+        copy = _Memory(self.queue, self.kind.nbytes)
+        self.queue.run_batch(partial(self._copy_to, copy.buffer))
+        for tensor in [self] if self._is_view else others:
+            shared.tensors.remove(tensor)
+            copy.tensors.add(tensor)
+            tensor._memory = copy
 
 
 class IndexCheck:

@@ -129,9 +129,9 @@ def test_the_built_in_cases_are_valid_onnx(folder):
     cases, rng = read_bench(folder / "bench.json"), np.random.default_rng(0)
     assert any(case.group == "workload" for case in cases)
     for case in cases:
-        inputs = {  # only the indices' values matter, and the other tensors are large
+        inputs = {  # only indices and sizes matter, and the other tensors are large
             name: recipe.draw(rng)
-            if recipe.indices
+            if recipe.indices or recipe.data
             else np.broadcast_to(np.zeros((), recipe.dtype), recipe.shape)
             for name, recipe in case.inputs.items()
         }

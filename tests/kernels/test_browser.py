@@ -12,6 +12,7 @@ from opconform.executors.webgpu_browser import BrowserDevice, BrowserExecutor, B
 from opconform.kernels import DeviceError, InvalidCall, PackageError
 from opconform.kernels.cases import package_folders, read_cases
 from opconform.kernels.package import BUILT_IN, Package
+from opconform.kernels.variadic import flattened, whole_name
 from opconform.reference.case import Case
 
 each_package = pytest.mark.parametrize("folder", package_folders(), ids=lambda folder: folder.name)
@@ -42,7 +43,7 @@ def page():
 def calls(kernel, folder):
     """Each test.json case in each way of storing data, and under each value of an attribute."""
     manifest = kernel.manifest
-    typed = [spec.name for spec in manifest.inputs if spec.type == manifest.inputs[0].type]
+    typed = [spec.name for spec in manifest.inputs if spec.type == manifest.data_type]
     choices = [{}] + [
         {name: value}
         for name, constraint in manifest.attribute_constraints.items()
@@ -51,7 +52,9 @@ def calls(kernel, folder):
     for case in read_cases(folder / "test.json"):
         for dtype in ("float32", "float16", "int8"):
             inputs = case.inputs | {
-                name: np.zeros(case.inputs[name].shape, dtype) for name in typed
+                name: np.zeros(array.shape, dtype)
+                for name, array in case.inputs.items()
+                if whole_name(name) in typed
             }
             for choice in choices:
                 try:
@@ -79,7 +82,8 @@ def test_every_variant_gives_the_expected_values(folder, page):
         call = kernel.bind(**case.inputs, **case.attributes)
         for variant in set(call.variants) - reached if case.expected else ():
             reached.add(variant)
-            np.testing.assert_equal(call.run(variant), case.expected, f"{case.name}, {variant}")
+            outputs = flattened(call.run(variant))
+            np.testing.assert_equal(outputs, case.expected, f"{case.name}, {variant}")
     assert reached == set(kernel.variants)
 
 

@@ -7,6 +7,7 @@ import pytest
 from opconform.executors.protocol import Unsupported
 from opconform.executors.wgpu import WgpuExecutor
 from opconform.kernels import PackageError
+from opconform.kernels.package import BUILT_IN
 from opconform.reference.case import Case
 
 
@@ -47,7 +48,7 @@ def test_a_bad_package_stops_the_start(own_package):
     ("nodes", "message"),
     [
         ("t = Trilu(x)\n y = Trilu(t)", "one node, and the model has 2"),
-        ("y = Concat<axis = 0>(x, x)", "no kernel package for Concat"),
+        ("y = Identity(x)", "no kernel package for Identity"),
     ],
 )
 def test_a_graph_or_an_operator_without_kernels_is_unsupported(nodes, message):
@@ -57,3 +58,15 @@ def test_a_graph_or_an_operator_without_kernels_is_unsupported(nodes, message):
     for ask in (executor.run, executor.variants):
         with pytest.raises(Unsupported, match=message):
             ask(model, feeds)
+
+
+def test_a_graph_gets_the_outputs_that_it_lists_in_its_own_order():
+    text = """<ir_version: 10, opset_import: ["" : 13]>
+        g (float[3] x) => (float[1] c, float[1] a) { a, b, c = Split(x) }"""
+    outputs = WgpuExecutor().run(onnx.parser.parse_model(text), {"x": np.float32([1, 2, 3])})
+    assert [output.tolist() for output in outputs] == [[3], [1]]
+
+
+def test_the_declared_dtypes_are_those_of_the_data():
+    limits = WgpuExecutor(packages=str(BUILT_IN / "ai.onnx.Where")).describe().limits
+    assert {"float16", "bool"} < set(limits.dtypes)

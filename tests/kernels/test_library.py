@@ -35,7 +35,7 @@ def scatter(device):
     ("change", "error", "message"),
     [
         ({"reduction": "sum"}, InvalidCall, "'sum'; choose from none, add, mul"),
-        ({"reduction": ["add"]}, InvalidCall, "not an integer or a string"),
+        ({"reduction": ["add"]}, InvalidCall, "not an integer, a string or a list"),
         ({"reduce": "add"}, InvalidCall, "unknown argument 'reduce'; it takes data"),
         ({"updates": None}, InvalidCall, "'updates' is missing"),
         ({"updates": np.float32([[9]])}, InvalidCall, r"shape \[1, 1\], but .* call for \[1\]"),

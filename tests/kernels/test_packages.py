@@ -9,6 +9,7 @@ import pytest
 from opconform.kernels import Kernel, PackageError, get_kernel
 from opconform.kernels.cases import package_folders, read_cases
 from opconform.kernels.package import BUILT_IN, Package, refresh_digests
+from opconform.kernels.variadic import flattened
 
 each_package = pytest.mark.parametrize("folder", package_folders(), ids=lambda folder: folder.name)
 CALL = {"data": np.float32([1, 2]), "indices": [[-1]], "updates": np.float32([9])}
@@ -36,7 +37,8 @@ def test_every_variant_has_a_case_and_gives_the_expected_values(folder, device):
         call = kernel.bind(**case.inputs, **case.attributes)
         for variant in call.variants if case.expected else ():
             reached.add(variant)
-            np.testing.assert_equal(call.run(variant), case.expected, f"{case.name}, {variant}")
+            outputs = flattened(call.run(variant))
+            np.testing.assert_equal(outputs, case.expected, f"{case.name}, {variant}")
     assert reached == set(kernel.variants)
 
 
@@ -74,7 +76,11 @@ def test_files_saved_on_windows_and_read_only_load_alike(own_package, device):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"formatVersion": 1', '"formatVersion": 2', "formatVersion: .*reads version 1, not 2"),
+        ('"formatVersion": 1', '"formatVersion": 3', "formatVersion: .*versions 1 to 2, not 3"),
+        ('"type": "Tind"', '"type": "Tind", "integers": false', "'integers' needs formatVersion 2"),
+        ("product(sizes)", "[n for n in sizes]", "a comprehension needs formatVersion 2"),
+        ("product(sizes)", "dot(sizes, sizes)", "unknown name 'dot'"),
+        ("scatter.json", "view.json", "view.json needs formatVersion 2"),
         ('"domain":', '"domain"', "not valid JSON: .*line 3"),
         ('"domain": "ai.onnx"', '"name": "X"', "the key 'name' appears twice"),
         ('"requires"', '"required"', "unknown key 'required'"),
@@ -121,3 +127,37 @@ def test_a_bad_shader_names_its_file_and_cause(own_package, device, new, message
     edit(own_package / "locate.wgsl.jinja", "return slot;", new)
     with pytest.raises(PackageError, match=message):
         load(own_package, device)(**CALL)
+
+
+def test_a_version_1_package_keeps_the_names_that_version_2_has_built_in(own_package, device):
+    names = '"slots": "merged", "merged": "node", "node": "part", "part": "product(sizes)"'
+    edit(own_package / "manifest.json", '"slots": "product(sizes)"', names)
+    assert load(own_package, device)(**CALL)["output"].tolist() == [1, 9]
+
+
+@pytest.mark.parametrize(
+    ("op", "old", "new", "message"),
+    [
+        ("Concat", '"each": "inputs",', "", "unknown name 'part'"),
+        ("Concat", '"each": "inputs"', '"each": "input"', "unknown variadic tensor 'input'"),
+        ("Concat", '"variadic": true', '"variadic": true, "optional": true', "takes no optional"),
+        ("Concat", '"type": "int", ', "", "either a default or a type"),
+        ("Concat", '"pitch": "widths', '"part": "1", "pitch": "widths', "part: this name is built"),
+        ("Pad", '"dtype": "dtype"', '"dtype": "dtype", "view": "data"', "unknown tensor 'output'"),
+        ("Tile", '"name": "input",', '"name": "input", "variadic": true,', "`each` must name it"),
+        ("Flatten", '"view": "input"', '"view": "data"', "unknown input 'data'"),
+        ("Where", '"elementType": "T"', '"elementType": "U"', "unknown type 'U'"),
+    ],
+)
+def test_a_misused_key_of_version_2_is_refused_on_loading(tmp_path, op, old, new, message):
+    folder = shutil.copytree(BUILT_IN / f"ai.onnx.{op}", tmp_path / op)
+    edit(folder / "manifest.json", old, new)
+    with pytest.raises(PackageError, match=message):
+        Package(folder)
+
+
+def test_a_view_of_another_size_is_the_packages_fault(tmp_path, device):
+    folder = shutil.copytree(BUILT_IN / "ai.onnx.Flatten", tmp_path / "Flatten")
+    edit(folder / "manifest.json", '"shape": "shape"', '"shape": "shape + [2]"')
+    with pytest.raises(PackageError, match="a view needs the dtype and size of input"):
+        Kernel(Package(folder), device)(input=np.int32([1]))
