@@ -76,7 +76,7 @@ def _lanes(
 class Recipe(Model):
     """One input. Its values are random, unless `data` gives them or `indices` their pattern."""
 
-    since_version_2 = ("data",)
+    new_in_format_2 = ("data",)
 
     dtype: Dtype
     shape: list[NonNegativeInt] = Field(max_length=64)
@@ -119,7 +119,7 @@ class Recipe(Model):
 class BenchCase(Model):
     """One call to time."""
 
-    since_version_2 = ("outputs",)
+    new_in_format_2 = ("outputs",)
 
     name: str
     # A workload is compared with other libraries; a cliff is an input that is hard to run fast.

@@ -52,7 +52,7 @@ class _Tensor(Model):
 
 
 class _Case(Model):
-    since_version_2 = ("outputs",)
+    new_in_format_2 = ("outputs",)
 
     name: str
     attributes: dict[str, AttributeValue] = {}

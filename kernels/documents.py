@@ -26,12 +26,12 @@ class Model(BaseModel):
     """Keys are camelCase in the files, and a misspelt one is an error."""
 
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
-    since_version_2: ClassVar[tuple[str, ...]] = ()  # the fields that version 1 lacks
+    new_in_format_2: ClassVar[tuple[str, ...]] = ()  # the fields that version 1 lacks
 
     @model_validator(mode="after")
     def _fits_the_version(self, info: ValidationInfo) -> Self:
         if info.context and info.context["version"] == 1:
-            for name in self.model_fields_set.intersection(self.since_version_2):
+            for name in self.model_fields_set.intersection(self.new_in_format_2):
                 key = type(self).model_fields[name].alias
                 raise ValueError(f"the key {key!r} needs formatVersion 2")
         return self

@@ -44,7 +44,7 @@ class Range(Model):
 
 
 class Input(Model):
-    since_version_2 = ("integers", "variadic")
+    new_in_format_2 = ("integers", "variadic")
 
     name: Name
     type: str
@@ -68,7 +68,7 @@ class Input(Model):
 
 
 class Output(Model):
-    since_version_2 = ("variadic", "view")
+    new_in_format_2 = ("variadic", "view")
 
     name: Name
     shape: Expression  # for a variadic one, a list of shapes
@@ -85,7 +85,7 @@ class Output(Model):
 
 
 class Attribute(Model):
-    since_version_2 = ("type", "required")
+    new_in_format_2 = ("type", "required")
 
     default: int | str | None = None
     type: AttributeType | None = None  # for one without a default, which is none when left out
@@ -119,7 +119,7 @@ class Binding(Model):
 
 
 class Pass(Model):
-    since_version_2 = ("each",)
+    new_in_format_2 = ("each",)
 
     shader: FileName
     bindings: list[str]
@@ -166,7 +166,7 @@ class Routes(Document):
 
 
 class Manifest(Routes):
-    since_version_2 = ("element_type",)
+    new_in_format_2 = ("element_type",)
 
     domain: str
     name: str
