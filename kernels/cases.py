@@ -73,8 +73,6 @@ def _check_names(path: Path | str, op: str, cases: list[_Case]) -> None:
         return
     manifest = read_document(folder / "manifest.json", Manifest)
     inputs = [spec.name for spec in manifest.inputs]
-    # Some lists of integers were attributes before they became inputs.
-    attributes = [*manifest.attributes, *(spec.name for spec in manifest.inputs if spec.integers)]
     outputs = [spec.name for spec in manifest.outputs]
 
     def as_declared(names: Iterable[str]) -> list[str]:
@@ -82,7 +80,7 @@ def _check_names(path: Path | str, op: str, cases: list[_Case]) -> None:
 
     for case in cases:
         place = f"{path}: case {case.name!r}"
-        require_known(case.attributes, attributes, place, "attribute")
+        require_known(case.attributes, manifest.attributes, place, "attribute")
         require_known(as_declared(case.inputs), inputs, place, "input")
         require_known(as_declared(case.expected or ()), outputs, place, "output")
 
