@@ -85,7 +85,7 @@ class Draft:
         highest = 8
         if self.cliff >= 2**16:
             highest = 4 if self.cliff < 2**20 else 2
-        ranks = (*_RANKS * 6, 0) if lowest == 0 and self.is_free else _RANKS
+        ranks = (*_RANKS * 3, 0, *_RANKS * 3) if lowest == 0 and self.is_free else _RANKS
         return self.pick(RANK, [rank for rank in ranks if lowest <= rank <= highest] or [lowest])
 
     def axis(

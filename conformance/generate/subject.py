@@ -67,6 +67,10 @@ class Subject(Outline, ABC):
         """Its own tables of the plan. Those over dtypes, spellings and sizes are added."""
         return ()
 
+    def twins(self, case: Case) -> Iterable[tuple[str, Edit]]:
+        """Its own ways to make a near-twin, each after the respect in which that differs."""
+        return ()
+
     def draw(self, choices: Choices, pins: Pins) -> Case:
         return self.build(Draft(choices, self, pins))
 

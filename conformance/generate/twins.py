@@ -28,6 +28,7 @@ def twin_edits(subject: Subject, case: Case, dtypes: Sequence[str]) -> Iterator[
         for other in (mirrored, tensor // 2, np.flip(tensor).copy()):
             if not np.array_equal(other, tensor):
                 yield "indices", edits.set_input(name, other)
+    yield from subject.twins(case)
     mode = subject.mode
     for value in mode.values if mode else ():
         if mode and value != case.attribute(mode.name):

@@ -14,7 +14,7 @@ from ..generate.common import BLANK_INPUT, CONSTANTS, OPSET, RANK
 from ..generate.draft import Draft
 from ..generate.features import Crossing, Extent, Feature, Pins, cross
 from ..generate.outline import OpsetsWith, from_opset, mode_feature
-from ..generate.shapes import TOTAL
+from ..generate.shapes import HUGE, TOTAL
 from .families.axis_lists import AxisList
 from .families.plain import at_limits_of, flag, given, integer_type, some
 from .families.shaped import COLUMNS, ROWS, Shaped
@@ -24,6 +24,7 @@ MODE = mode_feature("mode", ("constant", "reflect", "edge", "wrap"))
 # What happens to the first axis that is padded. A shift keeps its length.
 _USUAL = ("both ends", "begin", "end", "crop", "crop and pad", "shift")
 MARGINS = Feature[str]("margins", (*_USUAL, "long", "none", "crop all", "crop more"))
+_MARGINS = (*_USUAL[:3] * 4, *_USUAL * 5, *["long", "none"] * 2, *MARGINS.values)
 CROPS = flag("crops", "a negative pad", lambda case: case.inputs["pads"].min(initial=0) < 0)
 LONG = flag(
     "long_pad",
@@ -98,12 +99,8 @@ class Pad(Shaped):
         # A pad on a short axis would multiply a large case.
         options = [at for at in range(rank) if draft.cliff < 2**16 or shape[at] > 16 or is_long]
         padded = some(draft, options, choices.pick((1, 2, 3) if rank > 5 else (1, 2, 3, 5)))
-        kinds = (
-            _USUAL
-            if draft.cliff
-            else (*_USUAL[:3] * 4, *_USUAL * 5, *("long", "none") * 2, *MARGINS.values)
-        )
-        first = draft.pick(MARGINS, kinds)
+        kinds = _USUAL if draft.cliff else _MARGINS
+        first = draft.pick(MARGINS, _USUAL[:1] if draft.cliff >= HUGE else kinds)
         others = [first] if first in ("none", "both ends") else (*_USUAL[:3], *_USUAL)
         pairs = {
             at: _pair(draft, first if at == padded[0] else choices.pick(others), shape[at])

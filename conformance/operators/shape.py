@@ -56,9 +56,7 @@ class Shape(Shaped):
         shape = self.shape(draft)
         choices, rank = draft.choices, len(shape)
         # Most bounds of other kinds would leave nothing.
-        starts = (
-            ("0",) * 48 + ("-1", *PLACES[8:]) * 4 + ("inside", "from the back") * 4 + PLACES[2:6]
-        )
+        starts = ("0",) * 48 + ("-1", *PLACES[8:]) * 4 + ("inside", "from the back") * 4
         start = bound_at(choices, draft.pick(START, starts), rank)
         ends = (*PLACES[1:8] * 4, *PLACES[-3:]) if start == 0 or start <= -rank else PLACES[2:6]
         place = draft.pick(END, ("absent",) * len(ends) * 3 + ends)

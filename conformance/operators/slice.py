@@ -11,6 +11,7 @@ from ..generate import edits, fillings, invalid
 from ..generate.common import BLANK_INPUT, CONSTANTS, RANK
 from ..generate.draft import Draft
 from ..generate.features import Crossing, Feature, Pins, cross
+from ..generate.shapes import HUGE
 from .families.axis_lists import AxisList
 from .families.bounds import PLACES, bound_at, bound_feature
 from .families.plain import at_limits_of, flag, given, integer_type, some
@@ -75,6 +76,8 @@ class Slice(Shaped):
 
     def build(self, draft: Draft) -> Case:
         shape, choices = self.shape(draft), draft.choices
+        if draft.cliff >= HUGE:  # so that the output passes the cliff too
+            shape = tuple(side + 6 if side > 1 else side for side in shape)
         form, axes = AXES.pick_form(draft, ("input", "input", "absent")), list(range(len(shape)))
         if form != "absent":
             axes = some(draft, axes, choices.pick((1, 2, 3, 8)))
@@ -94,10 +97,13 @@ class Slice(Shaped):
 def _cut(draft: Draft, length: int, has_steps: bool, is_first: bool) -> tuple[int, int, int]:
     """Mostly one that keeps something, and in a large case most of its axis."""
     choices, words = draft.choices, _STEP_WEIGHTS[:-2] if draft.cliff else _STEP_WEIGHTS
+    words = ("1", "-1") if draft.cliff >= HUGE else words
     word = draft.pick(STEP, words) if is_first else choices.pick(("1",) * 8 + words)
     step = choices.pick(_STEPS[word]) if has_steps else 1
     trims = (0, 0, 1, 2, 3) if draft.cliff else (0, 0, 1, 2, length // 3, length // 2)
     first = min(choices.pick(trims), max(length - 1, 0))
+    if 0 < draft.cliff < length < HUGE and choices.one_in(4):
+        first = choices.between(draft.cliff, length - 1)
     last = max(first, length - 1 - choices.pick(trims))
     positions = (first, last + 1) if step > 0 else (last, first - 1)
     bounds = [

@@ -1,5 +1,6 @@
 """Unique's cases and coverage plan."""
 
+from collections.abc import Iterator
 from itertools import product
 from typing import ClassVar
 
@@ -40,6 +41,10 @@ class Unique(Ordered):
     mode = mode_feature("sorted", (1, 0))
     own_features: ClassVar = (FLATTENED, OUTPUTS, BLANK_OUTPUT, ARRANGEMENT)
     paths: ClassVar = (FLATTENED, OUTPUTS)
+
+    def twins(self, case: Case) -> Iterator[tuple[str, Edit]]:
+        for names in (["Y", "", "", "counts"], ["Y", "indices"]):
+            yield "attribute", edits.respell(outputs=names)
 
     def build(self, draft: Draft) -> Case:
         lanes, choices = self.lanes(draft), draft.choices

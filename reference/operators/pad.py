@@ -41,7 +41,11 @@ class Pad(Mover):
 
     def forbidden(self, case: Case) -> str | None:
         mode = case.attribute("mode")
+        if not case.inputs["pads"].size:
+            return "ONNX does not say that the list of axes can be empty."
         for each in margins_of(case):
+            if mode != "constant" and each.length and not each.kept:
+                return "ONNX does not say that this mode allows removing a whole axis."
             if each.kept.start > each.length + min(each.end, 0):
                 return "ONNX does not say what removing more elements than an axis has gives."
             if mode == "reflect" and each.gained >= max(len(each.kept), 1):
@@ -54,7 +58,7 @@ class Pad(Mover):
 
     def for_reference(self, case: Case) -> Case | None:
         # It refuses a long reflection or an emptied axis, and pads strings with the integer 0.
-        is_plain = case.data.ndim and all(each.kept for each in margins_of(case))
+        is_plain = all(each.kept for each in margins_of(case))
         return case if is_plain and case.dtype != "string" and not self.forbidden(case) else None
 
 

@@ -30,6 +30,8 @@ class Slice(Mover):
         return 13 if _starts_before_going_back(case) else 0
 
     def forbidden(self, case: Case) -> str | None:
+        if not case.inputs["starts"].size:
+            return "ONNX does not say that the list of axes can be empty."
         if "axes" not in case.inputs and case.inputs["starts"].size < case.data.ndim:
             return (
                 "Without axes, ONNX expects a start for every axis; onnx.reference cuts the first."

@@ -104,8 +104,7 @@ def test_quick_meets_every_value_of_every_feature(op, dtypes, seed):
 @pytest.mark.parametrize("op", [op for op, subject in SUBJECTS.items() if subject.mode])
 def test_quick_shares_its_cases_among_the_modes_that_most_runtimes_have(op):
     plan, found = drawn(op, "quick", 0, ("float32",), 24, ("small",))
-    free = (trial for trial in found if plan.subject.filling not in trial.pins)
-    modes = Counter(trial.bins[plan.subject.mode] for trial in free)
+    modes = Counter(trial.bins[plan.subject.mode] for trial in found)
     since = plan.subject.operator.choices.get(plan.subject.mode.name, {})
     counts = [count for mode, count in modes.items() if since.get(mode, 0) <= COMMON_OPSET]
     assert max(counts) <= 2.5 * min(counts)

@@ -21,7 +21,7 @@ ARRANGEMENT = Feature[str](
     "arrangement",
     ("any", "ties", "all equal", "rising", "falling", "close", "one sign", "at a limit", "a NaN"),
 )
-_ARRANGEMENTS = ("any", "ties") * 16 + ARRANGEMENT.values[3:-1] * 4 + ARRANGEMENT.values
+_ARRANGEMENTS = (*["any", "ties"] * 16, *list(ARRANGEMENT.values[3:-1]) * 4, *ARRANGEMENT.values)
 
 
 def _has_ties(case: Case) -> bool:
@@ -51,7 +51,9 @@ class Ordered(Along):
 
     def arranged(self, draft: Draft, lanes: Lanes, last: str = "rising") -> np.ndarray:
         """Values for the lanes. `last` is the arrangement that puts the answer at their far end."""
-        kind = draft.pick(ARRANGEMENT, [last] if draft.cliff >= HUGE else _ARRANGEMENTS)
+        # A long axis is tested only by reaching its far end.
+        kinds = (*_ARRANGEMENTS, *[last] * 24) if draft.cliff else _ARRANGEMENTS
+        kind = draft.pick(ARRANGEMENT, [last] if draft.cliff >= HUGE else kinds)
         values, choices = _without_nan(draft.tensor(lanes.shape)), draft.choices
         flat, numbers = values.reshape(-1), family(draft.dtype)
         if not flat.size or (

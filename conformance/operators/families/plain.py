@@ -8,17 +8,18 @@ import numpy as np
 
 from ....reference.case import Case
 from ....reference.definition import Shape
-from ...generate import fillings, invalid
+from ...generate import edits, fillings, invalid
 from ...generate.choices import Choices, Seeded
 from ...generate.common import AXIS_PLACE, CLIFF, NEGATIVE_AXIS, OPSET, RANK, VALUES
 from ...generate.draft import Draft
-from ...generate.features import BOTH, Crossing, Feature, Pins, Value, cross
+from ...generate.features import BOTH, Crossing, Edit, Feature, Pins, Value, cross
 from ...generate.shapes import TOTAL
 from ...generate.subject import Subject
 
 T = TypeVar("T")
 _TRIES = 200
 MASK = Feature[str]("mask", ("half", "sparse", "runs", "all", "none"))
+_MASKS = (*["half"] * 36, *["sparse", "runs"] * 4, *MASK.values)
 
 
 class Plain(Subject):
@@ -40,6 +41,13 @@ class Plain(Subject):
         yield from (cross(*pair) for pair in combinations(self.paths, 2))
         large: Pins = {self.size: TOTAL, CLIFF: 2**20, VALUES: "exact"}
         yield from (cross(feature, given=large, group="large") for feature in (*self.paths, *mode))
+
+    def twins(self, case: Case) -> Iterator[tuple[str, Edit]]:
+        """One number of a list is one more."""
+        for name, tensor in case.inputs.items():
+            is_number = name not in case.values or (self.reads_values and not tensor.ndim)
+            if is_number and tensor.size and tensor.dtype.kind not in "bO":
+                yield "indices", edits.set_element(name, -1, tensor.flat[-1].item() + 1)
 
     def draw(self, choices: Choices, pins: Pins) -> Case:
         sought = [f for f in (*self.own_features, AXIS_PLACE, NEGATIVE_AXIS) if f in pins]
@@ -100,9 +108,7 @@ def some(draft: Draft, items: Sequence[T], most: int) -> list[T]:
 
 def mask(draft: Draft, shape: Shape) -> np.ndarray:
     """Booleans. In a large one the last is true, since a size is tested at its far end."""
-    kinds = (
-        MASK.values[:3] if draft.cliff else ("half",) * 36 + ("sparse", "runs") * 4 + MASK.values
-    )
+    kinds = MASK.values[:3] if draft.cliff else _MASKS
     kind, count = draft.pick(MASK, ["all"] if draft.is_tiny else kinds), int(np.prod(shape))
     if kind in ("all", "none") or not count:
         return np.full(shape, kind == "all")

@@ -86,8 +86,8 @@ def with_ones(draft: Draft, shape: Shape, most: int) -> tuple[list[int], list[in
     rank = len(shape) + (1 if is_sized else choices.between(1, most))
     may_be_last = not is_sized or draft.size in (ROWS.name, TOTAL)
     places = choices.shuffled(range(rank if may_be_last else rank - 1))[: rank - len(shape)]
-    sides = iter(shape)
-    return [1 if at in places else next(sides) for at in range(rank)], places
+    sides = list(shape)
+    return [1 if at in places else sides.pop(0) for at in range(rank)], places
 
 
 def renumbered(axes: Sequence[int], gone: int, rank: int) -> list[int]:
