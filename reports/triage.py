@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 
 from .causes import covers, gist
 from .model import SEVERITIES, Finding, Report, Severity, TensorView
@@ -10,6 +11,8 @@ from .model import SEVERITIES, Finding, Report, Severity, TensorView
 # Values outside these magnitudes are edge cases: subnormals, and what overflows an int32.
 _SMALLEST = {"float16": 6.1e-5, "float64": 2.2e-308, "complex128": 2.2e-308}
 _SMALLEST_FLOAT32, _LARGEST = 1.17e-38, 2**31 - 2
+# Findings are compared in pairs.
+_cached_gist = lru_cache(4096)(gist)
 
 
 class Harm(IntEnum):
@@ -99,7 +102,7 @@ def _refuse_alike(first: Finding, second: Finding) -> bool:
 
 
 def _gist(finding: Finding) -> str:
-    return gist(finding.summary, finding.op)
+    return _cached_gist(finding.summary, finding.op)
 
 
 def _flaw(finding: Finding) -> str:
@@ -115,7 +118,7 @@ def _sign(finding: Finding) -> str:
 
 def _last_words(finding: Finding) -> str:
     """A signal's name alone says nothing of where the process died."""
-    return gist(finding.stderr.strip().partition("\n")[0], finding.op)
+    return _cached_gist(finding.stderr.strip().partition("\n")[0], finding.op)
 
 
 def _is_own_cause(effect: str) -> bool:
@@ -156,11 +159,12 @@ def _are_compatible(first: Finding, second: Finding) -> bool:
     # One fault often takes a path of its own for each dtype, so these count only on their own.
     dtypes_a, dtypes_b = a.pop("dtype", None), b.pop("dtype", None)
     if not a or not b:
+        if not dtypes_a and not dtypes_b:
+            return True
         # One that holds of any dtype shows on its witness's.
-        own_a, own_b = ([each.features.get("dtype")] for each in (first, second))
-        return not (dtypes_a or dtypes_b) or not {*(dtypes_a or own_a)}.isdisjoint(
-            dtypes_b or own_b
-        )
+        shown_a = dtypes_a or [first.features.get("dtype")]
+        shown_b = dtypes_b or [second.features.get("dtype")]
+        return any(dtype in shown_b for dtype in shown_a)
     shared = a.keys() & b.keys()
     return bool(shared) and not any(set(a[name]).isdisjoint(b[name]) for name in shared)
 

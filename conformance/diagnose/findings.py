@@ -19,6 +19,7 @@ from ..run.outcome import Outcome, Sighting, forbidding
 from ..run.trial import Trial
 from .learn import Facts
 from .losses import losses_in, share_a_loss
+from .needs import may_need_more
 from .reproduce import RERUNS, Reproduction
 from .separate import shared_effects
 from .wording import sentence
@@ -109,7 +110,7 @@ class OpenFinding:
 
     def _accounts_for(self, needs: frozenset[str] | None, on_file: Sequence["OpenFinding"]) -> bool:
         """A failure needs what its fault does, and more only if other faults show in it too."""
-        if needs is None or self.needs is None:
+        if needs is None or self.needs is None or may_need_more(self.needs, needs):
             return True
         within = [each.needs for each in on_file if each.needs and each.needs <= needs]
         return self.needs <= needs == self.needs.union(*within)

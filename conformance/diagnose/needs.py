@@ -24,8 +24,9 @@ from .losses import losses_in
 
 # Every failure is run again, which must stay cheap.
 _LARGEST = 2**13
-_VALUES = "values"  # and their dtype, since most types cannot hold another's values
+VALUES = "values"  # and their dtype, since most types cannot hold another's values
 _MEASURED: WeakKeyDictionary[Outcome, Sighting] = WeakKeyDictionary()
+_TRIED: WeakKeyDictionary[Outcome, dict[tuple[Edit, ...], Outcome | None]] = WeakKeyDictionary()
 
 
 class _Unknown(Exception):
@@ -43,12 +44,17 @@ def with_needs(link: Link, outcome: Outcome) -> Sighting:
     return _MEASURED[outcome]
 
 
+def may_need_more(own: frozenset[str], other: frozenset[str]) -> bool:
+    """A fault that misreads one spelling may be set right by luck when another changes."""
+    return bool(own - {VALUES}) and own < other
+
+
 def with_plain_values(link: Link, outcome: Outcome) -> Outcome | None:
     """The same failure on plain values, unless it needs its own. Those may disguise its effect."""
     wrong = outcome.verdict.wrong
     if wrong is None or not _can_respell(outcome):
         return None
-    plain = _after(link, outcome, [partial(_plain, order=1)])
+    plain = _after(link, outcome, _FILLS[:1])
     if plain is None or plain.verdict.wrong is None or plain.at != outcome.at:
         return None
     return None if (wrong & ~plain.verdict.wrong).any() else plain
@@ -71,13 +77,11 @@ def _measure(link: Link, outcome: Outcome, wrong: np.ndarray) -> frozenset[str]:
 
     spellings = dict(_respellings(outcome.trial.case))
     every = [edit for changes in spellings.values() for edit in changes]
-    # A maximum hides a lost update that is small, so each is tried as a large one too.
-    fills = [partial(_plain, order=order) for order in (1, -1)]
-    if not mends(*([fill, *every] for fill in fills)):
+    if not mends(*([fill, *every] for fill in _FILLS)):
         return frozenset()
     needs = {name for name, changes in spellings.items() if only_mends(changes)}
-    if mends(*([fill] for fill in fills)):
-        needs.add(_VALUES)
+    if mends(*([fill] for fill in _FILLS)):
+        needs.add(VALUES)
     if not needs:  # either of two spellings will do
         raise _Unknown
     return frozenset(needs)
@@ -94,10 +98,12 @@ def _wrong_after(link: Link, outcome: Outcome, changes: Sequence[Edit]) -> np.nd
 
 
 def _after(link: Link, outcome: Outcome, changes: Sequence[Edit]) -> Outcome | None:
-    case = outcome.trial.case
-    for edit in changes:
-        case = edits.apply(edit, case) or case
-    return next(iter(link.ask(Trial(case), outcome.reply.variant or None).outcomes), None)
+    tried, case = _TRIED.setdefault(outcome, {}), outcome.trial.case
+    if (key := tuple(changes)) not in tried:
+        for edit in changes:
+            case = edits.apply(edit, case) or case
+        tried[key] = next(iter(link.ask(Trial(case), outcome.reply.variant or None).outcomes), None)
+    return tried[key]
 
 
 def _can_respell(outcome: Outcome) -> bool:
@@ -134,3 +140,7 @@ def _plain(case: Case, order: int) -> Case:
     parts = np.split(new, np.cumsum([tensor.size for tensor in tensors.values()]))
     shaped = {n: part.reshape(tensors[n].shape) for n, part in zip(tensors, parts, strict=False)}
     return case.with_values(**shaped)
+
+
+# A maximum hides a lost update that is small, so each is tried as a large one too.
+_FILLS = (partial(_plain, order=1), partial(_plain, order=-1))

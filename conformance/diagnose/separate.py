@@ -52,8 +52,8 @@ def are_two_faults(
         common = {n: v for n, v in common.items() if not _tells_apart(plan, n, first, second)}
     differ = a.shows_more_than(b) and b.shows_more_than(a) and not a.effects & b.effects
     # A few failures do not show where their fault lies, and must not blur a clear cause.
-    passes_outside = sum(not covers(a.cause, each) for each in passes)
-    are_few = passes_outside >= _PASSES_A_STRAY * len(second)
+    passes_between = sum(covers(both.cause, each) and not covers(a.cause, each) for each in passes)
+    are_few = passes_between >= _PASSES_A_STRAY * len(second)
     are_strays = at_a_glance and are_few and a.rate >= _MOSTLY
     held = a.share if are_strays else a.share + b.share
     if _share(plan, common) >= _SLACK * held + (_A_LITTLE if differ else _FAR):

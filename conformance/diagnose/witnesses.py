@@ -44,6 +44,7 @@ class KnownFaults:
     def __init__(self, link: Link, known: KnownFailures, is_guarded: Callable[[str], bool]) -> None:
         self._link, self._known, self._is_guarded = link, known, is_guarded
         self._witnessed: dict[str, list[Witnessed]] = {}
+        self._studied: set[OpenFinding] = set()
 
     def witnessed(self, op: str) -> Sequence[Witnessed]:
         """What came of an operator's witnesses. They run before a rule excuses anything."""
@@ -62,7 +63,9 @@ class KnownFaults:
         for each in self.witnessed(op) if self._is_guarded(op) else ():
             known = each.finding
             is_plain = each.answer.trial.is_editable and len(each.rule.witness) == 1
-            if known and is_plain and not known.failures and _may_join(known.finding.kind, kind):
+            is_new = known is not None and known not in self._studied
+            if known and is_new and is_plain and _may_join(known.finding.kind, kind):
+                self._studied.add(known)
                 found = Reproduction(self._link, each.answer.worst, lambda _: True, seconds)
                 why, _ = Inquiry(found, plan, ()).explain()
                 known.failures = [facts for facts in why.failures if known.covers(facts)]

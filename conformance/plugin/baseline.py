@@ -1,6 +1,7 @@
 """A run beside the one that its known-failures file was made from."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...executors.protocol import Limits
@@ -49,7 +50,43 @@ class Ledger:
         return [name in self._before for name in self._lengths]
 
 
-def is_on_record(job: Job, worked: Worked) -> bool:
+class Guard:
+    """Has a run repeat the recorded cases, where it would draw others."""
+
+    def __init__(self, settings: Settings, worked: Mapping[str, Worked]) -> None:
+        self._settings, self._worked = settings, worked
+        # For each operator, a job of each test of small cases that may be on record.
+        self._samples: defaultdict[str, list[Job]] = defaultdict(list)
+        self._covered: dict[str, bool] = {}
+
+    def repeats(
+        self,
+        plan: Plan,
+        stage: str,
+        test: str,
+        jobs_of: Callable[[Plan], Iterable[Job]],
+        own: Sequence[Job],
+    ) -> list[Job]:
+        """The recorded jobs to run beside a test's `own`. Larger cases take too long for that."""
+        op, recorded = plan.subject.name, []
+        worked = self._worked.get(op) if stage not in ("medium", "large") else None
+        if worked and (then := _recorded_plan(worked, plan, self._settings.seed)):
+            recorded = [replace(job, seed=f"{worked.seed} {test}") for job in jobs_of(then)]
+        if stage == "small":
+            self._samples[op] += (recorded or own)[:1]
+        return recorded
+
+    def covers(self, op: str) -> bool:
+        """Whether all of an operator's recorded small cases are run, and held to the record."""
+        settings, worked, samples = self._settings, self._worked.get(op), self._samples[op]
+        if not worked or not samples or settings.picks_tests or settings.option.time_budget:
+            return False
+        if op not in self._covered:
+            self._covered[op] = all(_is_on_record(job, worked) for job in samples)
+        return self._covered[op]
+
+
+def _is_on_record(job: Job, worked: Worked) -> bool:
     """Whether the record has a job's first cases, as it has unless another version drew it."""
     first = next(stretches(Trial(case) for case, _ in job.draw()), [])
     return digest(trial.sent for trial in first) in worked.cases
@@ -66,7 +103,7 @@ def is_quicker(worked: Worked, plan: Plan) -> bool:
     return efforts.index(plan.effort) < efforts.index(EFFORTS[worked.effort])
 
 
-def recorded_plan(worked: Worked, plan: Plan, seed: int) -> Plan | None:
+def _recorded_plan(worked: Worked, plan: Plan, seed: int) -> Plan | None:
     """The plan to draw as well. A quicker run than the recorded one is left quick."""
     if is_quicker(worked, plan) or is_drawn_again(worked, plan, seed):
         return None

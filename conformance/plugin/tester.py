@@ -2,8 +2,8 @@
 
 import gc
 import traceback
-from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
@@ -22,7 +22,7 @@ from ..diagnose.regressions import Regressions
 from ..diagnose.witnesses import KnownFaults
 from ..generate.plan import Job, Plan
 from ..run.link import Link
-from .baseline import is_drawn_again, is_on_record, recorded_plan
+from .baseline import Guard, is_drawn_again
 from .messages import Crashed, Progress, Recognised, Started, Stopped, Tell
 from .search import Search
 from .settings import Settings
@@ -60,8 +60,7 @@ class Tester:
     ) -> None:
         self._settings, self._start, self._inherited, self._tell = settings, start, inherited, tell
         self._cost_left = 0.0
-        # For each operator, a job of each test of small cases that may be on record.
-        self._samples: defaultdict[str, list[Job]] = defaultdict(list)
+        self._guard = Guard(settings, inherited.known.worked)
         self._has_stopped = False
 
     @cached_property
@@ -83,7 +82,7 @@ class Tester:
         assert isinstance(runner, Runner)
         link = Link(runner, settings.option.case_timeout)
         run, known = settings.run(runner.description), self._inherited.known
-        faults = KnownFaults(link, known, self._is_guarded)
+        faults = KnownFaults(link, known, self._guard.covers)
         findings = Findings(link, self._plans, faults, settings.deadline)
         return Shared(settings, run, link, known, findings, Regressions(link, findings), self._tell)
 
@@ -143,17 +142,11 @@ class Tester:
                 test = metafunc.function.__name__
                 jobs = [self._seeded(job, test) for job in draws["jobs"](plan)]
                 parameters += [pytest.param(job, id=job.id, marks=mark) for job in jobs]
-                recorded = (
-                    self._recorded(plan, draws["jobs"], test)
-                    if stage < STAGES.index("medium")
-                    else []
-                )
                 again = pytest.mark.part(_Part(op, stage, cost, is_repeat=True))
                 parameters += [
-                    pytest.param(j, id=f"{j.id}-recorded", marks=again) for j in recorded
+                    pytest.param(job, id=f"{job.id}-recorded", marks=again)
+                    for job in self._guard.repeats(plan, STAGES[stage], test, draws["jobs"], jobs)
                 ]
-                if STAGES[stage] == "small":
-                    self._samples[op] += (recorded or jobs)[:1]
             elif draws.get("only_if", lambda *_: True)(self._inherited, op):
                 parameters.append(pytest.param(op, id=op, marks=mark))
         metafunc.parametrize("job" if "jobs" in draws else "op", parameters)
@@ -215,22 +208,6 @@ class Tester:
         """Whether cases are drawn until the time is up."""
         option = self._settings.option
         return bool(option.time_budget) and option.effort == "deep"
-
-    def _recorded(self, plan: Plan, jobs: Callable[[Plan], Iterable[Job]], test: str) -> list[Job]:
-        """The jobs of the run that the known failures are from, if this one draws others."""
-        worked = self._inherited.known.worked.get(plan.subject.name)
-        then = worked and recorded_plan(worked, plan, self._settings.seed)
-        if not worked or not then:
-            return []
-        return [replace(job, seed=f"{worked.seed} {test}") for job in jobs(then)]
-
-    def _is_guarded(self, op: str) -> bool:
-        """Whether all of an operator's recorded small cases are run, and held to the record."""
-        settings, worked = self._settings, self._inherited.known.worked.get(op)
-        if not worked or settings.picks_tests or settings.option.time_budget:
-            return False
-        samples = self._samples[op]
-        return bool(samples) and all(is_on_record(job, worked) for job in samples)
 
     def _seeded(self, job: Job, test: str) -> Job:
         rounds = job.rounds or (_ENDLESS if self._is_endless else None)
