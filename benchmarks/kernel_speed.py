@@ -42,7 +42,7 @@ class Job:
 
     def __init__(self, op: str, case: BenchCase) -> None:
         self.op, self.case, self.inputs = op, case, case.draw()
-        self.node = case_of_call(op, self.inputs, case.attributes)
+        self.node = case_of_call(op, self.inputs, case.attributes, case.outputs)
         self.check = checker(self.node)
 
     def timing(self, bench: Bench) -> Timing:

@@ -52,7 +52,7 @@ def lowest_opset(case: Case) -> Case:
 
 
 def case_of_call(
-    op: str, inputs: Mapping[str, np.ndarray], attributes: Mapping[str, Attribute]
+    op: str, inputs: Mapping[str, np.ndarray], attributes: Mapping[str, Attribute], outputs: int = 1
 ) -> Case:
     """A call by ONNX's names as a node, at the first opset that allows it."""
     formal = schema(op)
@@ -64,7 +64,7 @@ def case_of_call(
         for name in given:
             require(name in known, unknown(noun, name, known))
     require(bool(inputs), f"{op} needs the input {names[0]}")
-    return lowest_opset(Case.of(op, formal.version, inputs, attributes))
+    return lowest_opset(Case.of(op, formal.version, inputs, attributes, outputs=outputs))
 
 
 def _check_single(case: Case) -> None:

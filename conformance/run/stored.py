@@ -50,13 +50,15 @@ def trials_in(path: Path) -> Iterator[Trial]:
         try:
             if test.op not in OPERATORS:
                 raise ValueError(unknown("operator", test.op, OPERATORS))
-            case = case_of_call(test.op, test.inputs, test.attributes)
+            case = case_of_call(test.op, test.inputs, test.attributes, test.outputs)
             expected = test.expected or {}
             for name in expected.keys() - case.outputs:
                 raise ValueError(unknown("output", name, case.outputs))
+            if 0 < len(expected) < len(case.outputs):
+                raise ValueError(f"it expects {len(expected)} of its {len(case.outputs)} outputs")
         except ValueError as error:
             raise ValueError(f"{source}: {error}") from None
-        yield _read(case, source, tuple(expected.values()))
+        yield _read(case, source, tuple(expected[name] for name in case.outputs if expected))
 
 
 def bundle_trials(bundle: Bundle, source: str) -> list[Trial]:

@@ -135,8 +135,7 @@ def test_the_built_in_cases_are_valid_onnx(folder):
             else np.broadcast_to(np.zeros((), recipe.dtype), recipe.shape)
             for name, recipe in case.inputs.items()
         }
-        node = case_of_call(folder.name.rpartition(".")[2], inputs, case.attributes)
-        check(node.replace(outputs=case.outputs))
+        check(case_of_call(folder.name.rpartition(".")[2], inputs, case.attributes, case.outputs))
 
 
 def test_the_docs_give_the_measured_figures():

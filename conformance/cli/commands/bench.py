@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from ....kernels import Kernel
     from ....kernels.bench import Bench, Check
     from ....kernels.bench_cases import BenchCase
@@ -127,8 +129,13 @@ def checker(case: Case) -> Check:
     from ....reference.oracle import expect
     from ....reference.verdict import judge
 
-    expected = cache(lambda: expect(case).output)  # not worked out for a case that is refused
-    return lambda output: judge(case, expected(), output).summary or None
+    expected = cache(lambda: expect(case).outputs)  # not worked out for a case that is refused
+
+    def check(*outputs: np.ndarray) -> str | None:
+        verdicts = (judge(case, *pair) for pair in zip(expected(), outputs, strict=True))
+        return next((verdict.summary for verdict in verdicts if verdict.summary), None)
+
+    return check
 
 
 def _rows(
@@ -143,7 +150,8 @@ def _rows(
     from ....reference.contract import case_of_call
 
     inputs = case.draw()
-    check = checker(case_of_call(kernels[0][1].manifest.name, inputs, case.attributes))
+    op = kernels[0][1].manifest.name
+    check = checker(case_of_call(op, inputs, case.attributes, case.outputs))
     for setting, kernel in kernels:
         try:
             call = bench.bind(kernel, case, inputs)
