@@ -9,14 +9,14 @@ from ...reports.causes import Cause, covers, where_of
 from ..generate import edits
 from ..generate.choices import Seeded
 from ..generate.plan import Plan
-from ..run.outcome import Sighting
+from ..run.outcome import Sighting, forbidding
 from ..run.trial import Trial
 from .findings import Explanation, OpenFinding
 from .learn import Facts, Learner
 from .losses import losses_in, share_a_loss
 from .needs import VALUES, may_need_more
 from .reproduce import Reproduction
-from .separate import are_two_faults, common_to, shared_effects
+from .separate import are_two_faults, common_to, messages_like, shared_effects
 from .vary import Variations
 
 # Fresh cases: at the start, for each round of testing a cause, and for the last count of its rate.
@@ -25,6 +25,7 @@ _FIRST, _INSIDE, _OUTSIDE, _ROUNDS, _FINAL = 80, 24, 16, 4, 64
 _DRAWS_A_CASE = 10
 _TELLING_LENGTH = 16
 _WITHOUT_AN_ANSWER = {"error", "crash", "hang"}
+_ONLY_OPEN_CASES = "tried only on cases that ONNX forbids or leaves open, as it does this one"
 
 
 class Inquiry:
@@ -70,6 +71,8 @@ class Inquiry:
             passes=self._passes,
             needs=self._needs,
         )
+        if self._witness.verdict.outcome == "failed" and forbidding(self._witness.trial):
+            result.notes.append(_ONLY_OPEN_CASES)
         if variants := self._failing_variants():
             older = same.finding.cause.get("variant", ()) if same else variants
             result.cause |= {"variant": sorted({*variants, *older})} if older else {}
@@ -224,7 +227,7 @@ class Inquiry:
         first = self._failures[0]
         yield from ({"effect": [effect]} for effect in shared_effects([first]))
         if message := first.get("message"):
-            yield {"message": [message]}
+            yield {"message": messages_like(message, self._failures)}
 
     def _failing_variants(self) -> set[str]:
         """The kernel variants that fail on the witness, if some others do not."""

@@ -11,7 +11,7 @@ from ...reference.oracle import OracleError
 from ..generate import edits
 from ..generate.features import Edit
 from ..run.link import Link
-from ..run.outcome import Outcome, Sighting
+from ..run.outcome import Outcome, Sighting, forbidding
 from ..run.trial import Trial
 from .needs import with_needs
 from .shrink import Shrinker
@@ -215,6 +215,10 @@ class Reproduction:
                 value = feature.measure(new.case)
                 if value in feature.odd and value != feature.measure(old.case):
                     return False
+        # Any other failure would turn into an advisory there.
+        may_slip = self.first.verdict.kind in ("crash", "hang") and not new.invalid
+        if may_slip and forbidding(new) and not forbidding(old):
+            return False
         try:
             return new.broken_rule == old.broken_rule
         except (LookupError, ValueError):  # the corruption no longer fits

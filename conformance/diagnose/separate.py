@@ -7,6 +7,7 @@ groups are one fault unless they lie far apart, or in different kernels.
 
 from collections import Counter
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from functools import cache
 
 from ...reference.effects import EFFECTS, MISPLACED
@@ -30,6 +31,7 @@ _OWN_KINDS = {"wrong-dtype", "input-changed"}
 _ORDINARY_CASES = 200
 # With more, the message quotes something that changes from case to case.
 _MOST_MESSAGES = 4
+_ALIKE = 0.8  # the share of their words that two messages of one check have in common
 
 
 def are_two_faults(
@@ -51,6 +53,8 @@ def are_two_faults(
         common = Learner(plan.subject, [*first, *second], passes, left_out=left_out).necessary()
         common = {n: v for n, v in common.items() if not _tells_apart(plan, n, first, second)}
     differ = a.shows_more_than(b) and b.shows_more_than(a) and not a.effects & b.effects
+    if a.kind == b.kind == "error":
+        differ = not any(messages_like(each, second) for each in _messages(first))
     # A few failures do not show where their fault lies, and must not blur a clear cause.
     passes_between = sum(covers(both.cause, each) and not covers(a.cause, each) for each in passes)
     are_few = passes_between >= _PASSES_A_STRAY * len(second)
@@ -60,10 +64,23 @@ def are_two_faults(
         return True
     if differ and a.kind == b.kind:
         # Errors that together fill one plain region are one fault, which trips several checks.
-        is_filled = common == both.cause and both.rate >= _NEARLY_ALL
+        is_filled = bool(common) and common == both.cause and both.rate >= _NEARLY_ALL
         return a.kind == "wrong-values" or not is_filled
     in_own_kernel = sum(each.share_of_kernels <= both.share_of_kernels / 2 for each in (a, b))
     return in_own_kernel == 2 or (in_own_kernel == 1 and differ)
+
+
+def messages_like(message: str, failures: Sequence[Facts]) -> list[str]:
+    """Those that differ from it in a few words only, such as the name of a type."""
+    return [
+        other
+        for other in _messages(failures)
+        if SequenceMatcher(None, message.split(), other.split()).ratio() >= _ALIKE
+    ]
+
+
+def _messages(failures: Sequence[Facts]) -> list[str]:
+    return list(dict.fromkeys(each.get("message", "") for each in failures))
 
 
 def _tells_apart(plan: Plan, name: str, first: Sequence[Facts], second: Sequence[Facts]) -> bool:

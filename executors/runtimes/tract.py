@@ -14,8 +14,11 @@ NOT_IMPLEMENTED = re.compile(
     r"Unimplemented\("
     r"|Unknown scatter reduction: mean"
     r"|(Unknown|Unsupported) DatumType"
-    r"|(Bool|String) is not a number"
-    r"|Need splits to be a constant"
+    r"|(Bool|String|U32|U64) is not a number|Unsupported mode wrap"
+    # It must know every shape when it loads a model:
+    r"|Need (splits|axes) to be a constant|(Axes|constant input) must be (a )?constant"
+    r"|shape input is variable|Axis expected to be a const|Expect padding to be constant"
+    r"|Expected dim and value to be determined|typable only if|can not be typed"
 )
 
 
