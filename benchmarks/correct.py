@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import correct_orders
 import ml_dtypes
 import numpy as np
 from mutation.kernels import Fold, NumPyExecutor, Scatter, Trilu, in_order
@@ -184,6 +185,7 @@ PEDANTIC = {
     "wider": wider,
     "flushing": flushing,
     "liberal": liberal,
+    **correct_orders.PEDANTIC,
 }
 ADVISED = {
     "saturating": saturating,
@@ -192,5 +194,6 @@ ADVISED = {
     "truncating_once": truncating_once,
     "flushing_everything": flushing_everything,
     "positive_zeros": positive_zeros,
+    **correct_orders.ADVISED,
 }
 CORRECT = PEDANTIC | ADVISED

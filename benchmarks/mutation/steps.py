@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from opconform.reference.case import Case
+from opconform.reference.dtypes import dtype_name
 
 # Takes the kernel and a step's right value; returns the value to use instead.
 Hook = Callable[[Any, Any], Any]
@@ -27,15 +28,26 @@ class Kernel:
     def __init__(self, case: Case, hooks: Mapping[str, Hook], memory: dict[Any, Any]) -> None:
         self.case, self.hooks = case, hooks
         self.memory = memory  # outlives the call, for caches
-        self.dtype, self.shape, self.rank = case.dtype, case.data.shape, case.data.ndim
-        self.size = case.data.size
+        values = self.values_of(case)
+        self.dtype, self.shape, self.rank = dtype_name(values.dtype), values.shape, values.ndim
+        self.size = values.size
         self.floating = "float" in self.dtype
         self.integer = "int" in self.dtype
-        self.zero = np.array("" if self.dtype == "string" else 0, case.data.dtype)
+        self.zero = np.array("" if self.dtype == "string" else 0, values.dtype)
+
+    @staticmethod
+    def values_of(case: Case) -> np.ndarray:
+        """The tensor whose type the operator is generic over."""
+        return next(iter(case.inputs.values()))
+
+    def integers(self, name: str) -> list[int] | None:
+        """A list that is an input or, at older opsets, an attribute. None if it is absent."""
+        given = self.case.inputs.get(name, self.case.attributes.get(name))
+        return None if given is None else np.ravel(given).tolist()
 
     @step
     def data(self) -> np.ndarray:
-        return self.case.data
+        return self.values_of(self.case)
 
     @step
     def axis(self) -> int:

@@ -1,6 +1,6 @@
 """The planted faults. A model wrote them; docs/mutation-score.md says which came before the cases.
 
-In the tables, `k` is the kernel (see ../kernels.py) and each keyword names the step it changes.
+In the tables, `k` is the kernel (see ../kernels/) and each keyword names the step it changes.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,20 @@ from opconform.reference.case import Case
 
 from ..kernels import KERNELS, NumPyExecutor
 from ..steps import Kernel
-from . import family, float_indices, parts, scatter_addressing, scatter_sizes, scatter_values, trilu
+from . import (
+    cutting,
+    family,
+    float_indices,
+    making,
+    masking,
+    ordering,
+    parts,
+    rearranging,
+    scatter_addressing,
+    scatter_sizes,
+    scatter_values,
+    trilu,
+)
 from .fault import Fault, Large
 
 
@@ -38,6 +51,11 @@ _TABLES = [
     ("Concat", parts.CONCAT),
     ("Split", parts.SPLIT),
     *((op, {"float32 indices": faults}) for op, faults in float_indices.FAULTS.items()),
+    *cutting.FAULTS.items(),
+    *rearranging.FAULTS.items(),
+    *masking.FAULTS.items(),
+    *ordering.FAULTS.items(),
+    *making.FAULTS.items(),
 ]
 PLANTED = {
     f"{op}/{name}": Planted(op, kind, fault)
@@ -59,8 +77,8 @@ class Faulty(NumPyExecutor):
         try:
             with np.errstate(all="ignore"):
                 return right.case.op == self._planted.op and bool(self._planted.fault.when(right))
-        except (LookupError, TypeError, ValueError):  # an invalid case, which the kernel refuses
-            return False
+        except (ArithmeticError, LookupError, TypeError, ValueError):
+            return False  # an invalid case, which the kernel refuses
 
     def kernel(self, case: Case) -> Kernel:
         right = KERNELS[case.op](case, {}, {})

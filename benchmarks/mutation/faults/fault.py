@@ -1,6 +1,7 @@
 """What a planted fault is, and the parts that several are made from."""
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -100,3 +101,63 @@ def race(threads: int) -> Hook:
         return live
 
     return hook
+
+
+def refuse(*_: Any) -> None:
+    raise RuntimeError("invalid argument")
+
+
+def removed(k: Any, _: Any) -> np.ndarray:
+    """The output of a node that was taken for a no-op."""
+    return k.data.copy()
+
+
+def keeps_shape(k: Any) -> bool:
+    return k.output_shape == k.shape
+
+
+def is_constant(k: Any, *names: str) -> bool:
+    """Whether those of these inputs that are present are all initializers."""
+    return all(name in k.case.constant_inputs for name in names if name in k.case.inputs)
+
+
+def output_size(k: Any) -> int:
+    return prod(k.output_shape)
+
+
+def each(change: Callable[[Any], Any]) -> Hook:
+    """Change every item of a step's list."""
+    return lambda _, right: [change(item) for item in right]
+
+
+def wrapped(value: Any, bits: int) -> Any:
+    return (value + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
+
+
+def tail_lost(lanes: int) -> Hook:
+    """Write only whole vectors of a flat buffer."""
+    return zero_from(lambda _, size: size - size % lanes)
+
+
+def dispatch_capped(per_workgroup: int) -> Large:
+    """Nothing is written past the workgroups that one axis of a dispatch holds."""
+    most = WORKGROUPS * per_workgroup
+    return Large(lambda k: output_size(k) > most, flat=zero_from(lambda *_: most))
+
+
+def plus_zero(k: Any, values: np.ndarray) -> np.ndarray:
+    """A copy by arithmetic, which loses the sign of -0."""
+    return values + k.zero
+
+
+def real_part(_: Any, values: np.ndarray) -> np.ndarray:
+    return values.real.astype(values.dtype)
+
+
+def at_least_a_vector(_: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return shape or (1,)
+
+
+def fits_without_zeros(k: Any) -> bool:
+    """Whether a fault that takes an extent of 0 for 1 leaves an output that memory holds."""
+    return prod(size or 1 for size in k.output_shape) <= 2**24

@@ -19,13 +19,10 @@ from .fault import (
     signature,
     through,
     untouched,
+    wrapped,
     zero_from,
     zeros,
 )
-
-
-def _wrap(value: Any, bits: int) -> Any:
-    return (value + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
 
 
 def _constant_k(k: Any) -> bool:
@@ -105,17 +102,17 @@ FAULTS = {
         ),
     },
     "integer extremes": {
-        "k-cut-to-32-bits": Fault(k=lambda _, right: _wrap(right, 32)),
+        "k-cut-to-32-bits": Fault(k=lambda _, right: wrapped(right, 32)),
         "k-cut-to-16-bits-after-clamp": Fault(
-            lambda k: abs(k.k) < 2**31, k=lambda _, n: _wrap(n, 16)
+            lambda k: abs(k.k) < 2**31, k=lambda _, n: wrapped(n, 16)
         ),
         "row-plus-k-overflows-int32": Fault(
-            lambda k: abs(k.k) < 2**31, edge=lambda _, edge: _wrap(edge, 32)
+            lambda k: abs(k.k) < 2**31, edge=lambda _, edge: wrapped(edge, 32)
         ),
         "row-plus-k-overflows-int64": Fault(edge=lambda k, _: k.rows + np.int64(k.k)),
         "negating-lowest-k-overflows": Fault(lambda k: k.k == -(2**63), k=becomes(2**63 - 1)),
         "k-fits-if-high-word-is-zero": Fault(
-            lambda k: k.k >> 32 == 0, k=lambda _, right: _wrap(right, 32)
+            lambda k: k.k >> 32 == 0, k=lambda _, right: wrapped(right, 32)
         ),
     },
     "special values": {

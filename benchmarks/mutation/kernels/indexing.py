@@ -1,22 +1,12 @@
-"""The operators in vectorised NumPy.
+"""The scatters, the gathers and Trilu."""
 
-As on a GPU, a stray write is dropped and a stray read is clamped, so a fault in addressing gives
-wrong values instead of an exception that any suite would notice.
-"""
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto
 
-from opconform.executors.protocol import Executor, Feeds
-from opconform.reference.case import Case
-from opconform.reference.contract import check_node
-from opconform.reference.operators import operator_of
-
-from .steps import Hook, Kernel, step
+from ..steps import Kernel, step
 
 UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum, "mean": np.add}
 # Reduces (ufunc, accumulator, targets, updates) into the accumulator.
@@ -310,101 +300,3 @@ class Trilu(Kernel):
     @step
     def flat(self) -> np.ndarray:
         return np.where(self.kept, self.data, self.zero).ravel()
-
-
-class Parts(Kernel):
-    """A whole tensor is rows, each of which holds a run of every part."""
-
-    @step
-    def sizes(self) -> list[int]:
-        """Of the parts, along the axis."""
-        raise NotImplementedError
-
-    @step
-    def starts(self) -> np.ndarray:
-        return np.cumsum([0, *self.sizes[:-1]])
-
-    @step
-    def places(self) -> list[np.ndarray]:
-        """For each part, where its elements lie in the whole."""
-        rows, inner = np.arange(prod(self.shape[: self.axis])), prod(self.shape[self.axis + 1 :])
-        return [
-            np.add.outer((rows * sum(self.sizes) + start) * inner, np.arange(size * inner)).ravel()
-            for start, size in zip(self.starts, self.sizes, strict=True)
-        ]
-
-    def shape_of(self, length: int) -> tuple[int, ...]:
-        return (*self.shape[: self.axis], length, *self.shape[self.axis + 1 :])
-
-
-class Concat(Parts):
-    @step
-    def parts(self) -> list[np.ndarray]:
-        return list(self.case.inputs.values())
-
-    @step
-    def sizes(self) -> list[int]:
-        return [part.shape[self.axis] for part in self.parts]
-
-    @step
-    def output_shape(self) -> tuple[int, ...]:
-        return self.shape_of(sum(self.sizes))
-
-    @step
-    def flat(self) -> np.ndarray:
-        whole = np.full(prod(self.output_shape), self.zero)
-        for part, places in zip(self.parts, self.places, strict=True):
-            if part.size:
-                whole.put(places, part, mode="clip")
-        return whole
-
-
-class Split(Parts):
-    @step
-    def sizes(self) -> list[int]:
-        given = self.case.inputs.get("split", self.case.attribute("split"))
-        if given is not None:
-            return list(map(int, given))
-        length, count = self.shape[self.axis], len(self.case.outputs)
-        ends = np.minimum(np.arange(count + 1) * -(-length // count), length)
-        return np.diff(ends).tolist()
-
-    def outputs(self) -> list[np.ndarray]:
-        return [
-            self.data.take(places, mode="clip").reshape(self.shape_of(size))
-            for places, size in zip(self.places, self.sizes, strict=True)
-        ]
-
-
-KERNELS: dict[str, type[Kernel]] = {
-    kernel.__name__: kernel
-    for kernel in (
-        ScatterND,
-        Trilu,
-        ScatterElements,
-        GatherND,
-        GatherElements,
-        Gather,
-        TensorScatter,
-        Concat,
-        Split,
-    )
-}
-
-
-class NumPyExecutor(Executor):
-    """The kernels with some steps changed. With none changed, it is right."""
-
-    def __init__(self, **hooks: Hook) -> None:
-        self.hooks: Mapping[str, Hook] = hooks
-        self.memory: dict[Any, Any] = {}
-
-    def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
-        case = Case.from_model(model, feeds)
-        # A runtime's graph loader refuses these before any kernel runs.
-        check_node(case)
-        operator_of(case).check(case)
-        return self.kernel(case).outputs()
-
-    def kernel(self, case: Case) -> Kernel:
-        return KERNELS[case.op](case, self.hooks, self.memory)
