@@ -28,17 +28,12 @@ class Kernel:
     def __init__(self, case: Case, hooks: Mapping[str, Hook], memory: dict[Any, Any]) -> None:
         self.case, self.hooks = case, hooks
         self.memory = memory  # outlives the call, for caches
-        values = self.values_of(case)
+        self._values = values = next(iter(case.values.values()), np.zeros(1, np.float32))
         self.dtype, self.shape, self.rank = dtype_name(values.dtype), values.shape, values.ndim
         self.size = values.size
         self.floating = "float" in self.dtype
         self.integer = "int" in self.dtype
         self.zero = np.array("" if self.dtype == "string" else 0, values.dtype)
-
-    @staticmethod
-    def values_of(case: Case) -> np.ndarray:
-        """The tensor whose type the operator is generic over."""
-        return next(iter(case.inputs.values()))
 
     def integers(self, name: str) -> list[int] | None:
         """A list that is an input or, at older opsets, an attribute. None if it is absent."""
@@ -47,7 +42,7 @@ class Kernel:
 
     @step
     def data(self) -> np.ndarray:
-        return self.values_of(self.case)
+        return self._values
 
     @step
     def axis(self) -> int:

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
-from opconform.reference.case import Case
-
 from ..steps import Kernel, step
 from .strided import clamp
 
@@ -77,10 +75,6 @@ class Range(Kernel):
 
 
 class ConstantOfShape(Kernel):
-    @staticmethod
-    def values_of(case: Case) -> np.ndarray:
-        return np.asarray(case.attributes.get("value", np.zeros(1, np.float32)))
-
     @step
     def output_shape(self) -> tuple[int, ...]:
         return tuple(self.integers("input"))

@@ -4,16 +4,10 @@ from math import prod
 
 import numpy as np
 
-from opconform.reference.case import Case
-
 from ..steps import Kernel, step
 
 
 class Where(Kernel):
-    @staticmethod
-    def values_of(case: Case) -> np.ndarray:
-        return case.inputs["X"]
-
     @step
     def output_shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*(each.shape for each in self.case.inputs.values()))
@@ -39,10 +33,6 @@ class Where(Kernel):
 
 
 class OneHot(Kernel):
-    @staticmethod
-    def values_of(case: Case) -> np.ndarray:
-        return case.inputs["values"]
-
     @step
     def given(self) -> np.ndarray:
         return self.case.inputs["indices"]
