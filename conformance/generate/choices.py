@@ -1,7 +1,7 @@
 """Where the choices that make a case come from: a seed for the plan, Hypothesis for the search."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from random import Random
 from typing import TypeVar
 
@@ -101,3 +101,8 @@ def split(flat: np.ndarray, counts: Sequence[int]) -> list[np.ndarray]:
         parts.append(flat[start : start + count])
         start += count
     return parts
+
+
+def weights(counts: Mapping[T, int]) -> tuple[T, ...]:
+    """Options for `pick`, each as many times as its count."""
+    return tuple(option for option, count in counts.items() for _ in range(count))

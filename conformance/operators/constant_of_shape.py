@@ -14,6 +14,7 @@ from .families.plain import given
 from .families.shaped import Shaped, extent_at
 
 VALUE = given("value")
+_WITH_A_VALUE: Pins = {VALUE: True}
 
 
 class ConstantOfShape(Shaped):
@@ -27,7 +28,7 @@ class ConstantOfShape(Shaped):
         "sides that wrap": invalid.relisted("input", lambda _: [2**32, 2**32]),
         "two values": lambda case: case.with_values(value=case.values["value"].repeat(2)),
     }
-    corruptible = revealing = {VALUE: True}  # noqa: RUF012
+    corruptible = revealing = _WITH_A_VALUE
 
     def cells(self, pins: Pins) -> Mapping[str, Sequence[Value]]:
         """Without a value, the output is float32."""
@@ -36,7 +37,7 @@ class ConstantOfShape(Shaped):
 
     def crossings(self) -> Iterator[Crossing]:
         yield from super().crossings()
-        yield cross((self.filling, tuple(self.own_fillings)), given={VALUE: True})
+        yield cross((self.filling, tuple(self.own_fillings)), given=_WITH_A_VALUE)
 
     def build(self, draft: Draft) -> Case:
         shape = np.array(self.shape(draft), np.int64)

@@ -8,7 +8,6 @@ import numpy as np
 from ...reference.case import Case
 from ..generate import edits, invalid
 from ..generate.axes import Axis, Entry
-from ..generate.common import RANK
 from ..generate.draft import Draft
 from .families.plain import flag
 from .families.shaped import COLUMNS, COPIES, ROWS, SHAPE_RANK, Shaped, with_ones
@@ -21,16 +20,17 @@ def _pairs(case: Case) -> list[tuple[int, int]]:
     return list(zip(sides, wanted, strict=True))
 
 
-ONE_IN_SHAPE = flag(
-    "one_in_shape",
-    "a 1 in shape for a longer side",
-    lambda c: any(n == 1 < side for side, n in _pairs(c)),
-)
-EXPANDS_LAST = flag(
-    "repeats_last",
-    "the last axis repeated",
-    lambda c: any(side == 1 < n for side, n in _pairs(c)[-1:]),
-)
+def _has_one_for_a_longer_side(case: Case) -> bool:
+    return any(entry == 1 < side for side, entry in _pairs(case))
+
+
+def _repeats_last(case: Case) -> bool:
+    return any(side == 1 < entry for side, entry in _pairs(case)[-1:])
+
+
+ONE_IN_SHAPE = flag("one_in_shape", "a 1 in shape for a longer side", _has_one_for_a_longer_side)
+EXPANDS_LAST = flag("repeats_last", "the last axis repeated", _repeats_last)
+EMPTY_SHAPE = flag("empty_shape", "a shape with no entry", lambda c: not c.inputs["shape"].size)
 
 
 class _Copies(Entry):
@@ -43,7 +43,7 @@ class _Copies(Entry):
 class Expand(Shaped):
     name = "Expand"
     extents = (ROWS, COLUMNS, COPIES)
-    own_features: ClassVar = (SHAPE_RANK, ONE_IN_SHAPE, EXPANDS_LAST)
+    own_features: ClassVar = (SHAPE_RANK, ONE_IN_SHAPE, EXPANDS_LAST, EMPTY_SHAPE)
     own_corruptions: ClassVar = {
         **invalid.of_a_list("shape"),
         **invalid.at_limits("shape"),
@@ -59,16 +59,19 @@ class Expand(Shaped):
     def build(self, draft: Draft) -> Case:
         choices = draft.choices
         shape, found = self.shapes(draft, 0, {COPIES: choices.pick((1, 1, 2, 2, 3))})
-        copies, sides, places = list(found[COPIES]), list(shape), []
-        if shape and not choices.one_in(4) and not (RANK in draft.pins and draft.cliff):
-            sides, places = with_ones(draft, shape, len(copies))
+        sides, ones = list(shape), []
+        if shape and not choices.one_in(4):
+            sides, ones = with_ones(draft, shape, len(found[COPIES]))
         wanted = [1 if choices.one_in(4) else side for side in sides]
-        for at in places:
-            wanted[at] = copies.pop()
-        if places and choices.one_in(2):
-            wanted[places[0]] *= prod(copies)
-            wanted, copies = wanted[choices.between(0, min(places)) :], []
-        inputs = {"input": draft.tensor(tuple(sides)), "shape": np.array(copies + wanted, np.int64)}
+        ahead = list(found[COPIES])  # the copies that no axis of 1 takes go on new axes
+        for at in ones:
+            wanted[at] = ahead.pop()
+        if ones and choices.one_in(2):
+            wanted[ones[0]] *= prod(ahead)
+            wanted, ahead = wanted[choices.between(0, min(ones)) :], []
+        is_empty = draft.pick(EMPTY_SHAPE, [draft.is_free and choices.one_in(30)])
+        entries = [] if is_empty else ahead + wanted
+        inputs = {"input": draft.tensor(tuple(sides)), "shape": np.array(entries, np.int64)}
         return draft.finish(inputs)
 
     def axes(self, case: Case) -> list[Axis]:

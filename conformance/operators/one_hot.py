@@ -10,18 +10,23 @@ from ...reference.case import Case
 from ...reference.dtypes import DTYPES, differences, family
 from ..generate import edits, fillings, invalid
 from ..generate.axes import Axis, Entry
+from ..generate.choices import weights
 from ..generate.common import AXIS_PLACE, INNER, NEGATIVE_AXIS, OUTER, RANK
 from ..generate.draft import Draft
-from ..generate.features import Crossing, Feature, cross
+from ..generate.features import Crossing, Feature, Pins, cross
 from .families.along import LENGTH, Along, Lengthwise
 from .families.plain import flag
 
-_WIDE = ("int64", "int32", "float64")
-_TYPES = (*_WIDE, "float32", "float16", "int16", "int8", "uint8", "uint16", "uint32", "uint64")
+_TYPES = (
+    *("int64", "int32", "float32", "float64", "float16"),
+    *("int16", "int8", "uint8", "uint16", "uint32", "uint64"),
+)
+_TYPE_WEIGHTS = weights({"int64": 8, "int32": 2, "float32": 2}) + _TYPES
 INDEX_DTYPE = Feature[str]("index_dtype", _TYPES, lambda case: case.data.dtype.name)
 DEPTH_DTYPE = Feature[str]("depth_dtype", _TYPES, lambda case: case.inputs["depth"].dtype.name)
 DEPTH_RANK = flag("depth_in_a_list", "depth of rank 1", lambda case: case.inputs["depth"].ndim)
 INDICES = Feature[str]("classes", ("inside", "negative", "just outside", "far outside"))
+_IN_INT64: Pins = {INDEX_DTYPE: "int64", DEPTH_DTYPE: "int64"}
 _FAR = (2**8, 2**16, 2**31, 2**32, 2**62)
 
 
@@ -51,7 +56,7 @@ class OneHot(Along):
         "two depths": invalid.with_extra_axis("depth"),
         "negative depth": edits.set_element("depth", 0, -2),
     }
-    usual = corruptible = {INDEX_DTYPE: "int64", DEPTH_DTYPE: "int64"}  # noqa: RUF012
+    usual = corruptible = _IN_INT64
     with_a_default: ClassVar = {AXIS_PLACE: "last", NEGATIVE_AXIS: True}
     revealing: ClassVar = {INDICES: "inside"}
 
@@ -59,54 +64,59 @@ class OneHot(Along):
         yield cross(FRACTION, (INDEX_DTYPE, ("float32", "float64")), INDICES)
         yield from (each for each in super().crossings() if FRACTION not in each.axes)
         yield cross(INDEX_DTYPE, INDICES)
+        # More classes than the indices' own type can count.
+        deep: Pins = {INDICES: "negative", DEPTH_DTYPE: "int64"}
+        yield cross((INDEX_DTYPE, ("int8", "uint8")), (LENGTH, [300]), given=deep)
         yield cross((self.filling, tuple(self.own_fillings)), given=self.usual)
 
     def build(self, draft: Draft) -> Case:
-        (shape, axis, spelt), choices = self.lanes(draft), draft.choices
-        types = (
-            _WIDE[:2] if shape[axis] > 100 else ("int64",) * 8 + ("int32", "float32") * 2 + _TYPES
-        )
-        index_type, depth_type = (draft.pick(each, types) for each in (INDEX_DTYPE, DEPTH_DTYPE))
-        has_fraction = draft.pick(FRACTION)
-        depth = _typed(np.array(shape[axis]), depth_type, has_fraction and shape[axis] < 100)
+        shape, axis, spelt = self.lanes(draft)
+        has_fraction, is_deep = draft.pick(FRACTION), shape[axis] > 100
+        wide = ("int64", "int32")
+        index_type = draft.pick(INDEX_DTYPE, wide if draft.cliff else _TYPE_WEIGHTS)
+        depth_type = draft.pick(DEPTH_DTYPE, wide if is_deep else _TYPE_WEIGHTS)
+        depth = _typed(np.array(shape[axis]), depth_type, has_fraction and not is_deep)
         places = shape[:axis] + shape[axis + 1 :]
         indices = _indices(draft, prod(places), int(depth)).reshape(places)
-        pair = draft.tensor((2,))
-        if not differences(pair[:1], pair[1:]).size or (draft.is_free and choices.one_in(4)):
-            pair = np.array(["", "1"] if draft.dtype == "string" else [0, 1], DTYPES[draft.dtype])
         inputs = {
             "indices": _typed(indices, index_type, has_fraction),
             "depth": depth.reshape(1) if draft.pick(DEPTH_RANK) else depth,
-            "values": pair,
+            "values": _off_and_on(draft),
         }
         return draft.finish(inputs, axis=spelt)
 
     def axes(self, case: Case) -> list[Axis]:
-        axis = case.attribute("axis") % (case.data.ndim + 1)
-        sides = (
-            Axis(OUTER if at < axis else INNER, {"indices": at}) for at in range(case.data.ndim)
-        )
+        rank = case.data.ndim
+        axis = case.attribute("axis") % (rank + 1)
+        sides = (Axis(OUTER if at < axis else INNER, {"indices": at}) for at in range(rank))
         return [*sides, _Depth(LENGTH, {"depth": 0})]
 
 
 def _indices(draft: Draft, count: int, depth: int) -> np.ndarray:
     choices, kind = draft.choices, draft.pick(INDICES, ("inside", "negative", *INDICES.values))
     indices = choices.slots(count, depth)
-    if count and draft.cliff:
+    if count and draft.cliff:  # a great depth is tested only by reaching its far end
         indices[-1] = depth - 1
-    if kind != "inside" and count:
-        odd = choices.flags(count)
-        shifts = {"negative": [-depth], "just outside": [depth, -2 * depth]}
-        indices[odd] += choices.rng.choice(
-            shifts.get(kind, [*_FAR, *(-n for n in _FAR)]), odd.sum()
-        )
+    if count and kind != "inside":
+        far = [sign * size for size in _FAR for sign in (1, -1)]
+        shifts = {"negative": [-depth], "just outside": [depth, -2 * depth], "far outside": far}
+        moved = choices.flags(count)
+        indices[moved] += choices.rng.choice(shifts[kind], moved.sum())
     return indices
+
+
+def _off_and_on(draft: Draft) -> np.ndarray:
+    """Two values that differ. Now and then they are 0 and 1, for which runtimes have a path."""
+    pair = draft.tensor((2,))
+    if differences(pair[:1], pair[1:]).size and not (draft.is_free and draft.choices.one_in(4)):
+        return pair
+    return np.array(["", "1"] if draft.dtype == "string" else [0, 1], DTYPES[draft.dtype])
 
 
 def _typed(numbers: np.ndarray, dtype: str, has_fraction: bool) -> np.ndarray:
     """Held within the type. A fraction goes away from zero, so that a cast takes it off again."""
-    highest, lowest = (max(min(int(end), 2**63 - 1), -(2**63)) for end in edits.limits(dtype))
-    held = np.clip(numbers, lowest, highest)
+    highest, lowest = map(int, edits.limits(dtype))
+    held = np.clip(numbers, max(lowest, -(2**63)), min(highest, 2**63 - 1))
     if family(dtype) == "float" and has_fraction:
         held = held + np.where(held < 0, -0.75, 0.75)
     return np.array(held).astype(dtype)

@@ -7,30 +7,38 @@ from typing import ClassVar
 import numpy as np
 
 from ...reference.case import Case
+from ...reference.definition import Shape
 from ...reference.operators.pad import margins_of
 from ..generate import edits, fillings, invalid
 from ..generate.axes import Axis, Entry
+from ..generate.choices import weights
 from ..generate.common import BLANK_INPUT, CONSTANTS, OPSET, RANK
 from ..generate.draft import Draft
 from ..generate.features import Crossing, Extent, Feature, Pins, cross
+from ..generate.invalid import Corruption
 from ..generate.outline import OpsetsWith, from_opset, mode_feature
 from ..generate.shapes import HUGE, TOTAL
 from .families.axis_lists import AxisList
 from .families.plain import at_limits_of, flag, given, integer_type, some
 from .families.shaped import COLUMNS, ROWS, Shaped
 
+
+def _has_long_pad(case: Case) -> bool:
+    return any(each.gained >= each.length > 0 for each in margins_of(case))
+
+
+def _pad_an_empty_axis(case: Case) -> Case:
+    return case.with_inputs(data=case.data[:0], pads=np.ones(2 * case.data.ndim, np.int64))
+
+
 PADDING = Extent("padding")  # the largest pad
 MODE = mode_feature("mode", ("constant", "reflect", "edge", "wrap"))
 # What happens to the first axis that is padded. A shift keeps its length.
-_USUAL = ("both ends", "begin", "end", "crop", "crop and pad", "shift")
-MARGINS = Feature[str]("margins", (*_USUAL, "long", "none", "crop all", "crop more"))
-_MARGINS = (*_USUAL[:3] * 4, *_USUAL * 5, *["long", "none"] * 2, *MARGINS.values)
+_USUAL = {"both ends": 10, "begin": 10, "end": 10, "crop": 6, "crop and pad": 6, "shift": 6}
+_UNUSUAL = {"long": 3, "none": 3, "crop all": 1, "crop more": 1}
+MARGINS = Feature[str]("margins", (*_USUAL, *_UNUSUAL))
 CROPS = flag("crops", "a negative pad", lambda case: case.inputs["pads"].min(initial=0) < 0)
-LONG = flag(
-    "long_pad",
-    "a pad as long as its axis",
-    lambda c: any(m.gained >= m.length > 0 for m in margins_of(c)),
-)
+LONG = flag("long_pad", "a pad as long as its axis", _has_long_pad)
 CONSTANT, AXES = given("constant_value"), AxisList(("absent", "input"), ["pads"])
 INDEX_DTYPE = integer_type("axes")
 _EVERY_INPUT: Pins = {CONSTANT: True, AXES.form: "input"}
@@ -54,15 +62,10 @@ class Pad(Shaped):
         **invalid.at_limits("pads"),
         "pads that wrap": invalid.relisted("pads", lambda pads: [2**63 - 1] * len(pads)),
         "a negative size": edits.set_element("pads", -1, -5000),
-        **invalid.given(
-            {CONSTANT: True}, {"two constants": invalid.with_extra_axis("constant_value")}
-        ),
+        "two constants": Corruption(invalid.with_extra_axis("constant_value"), {CONSTANT: True}),
         **{
-            f"{mode} of an empty axis": invalid.Corruption(
-                lambda case: case.with_inputs(
-                    data=case.data[:0], pads=np.ones(2 * case.data.ndim, np.int64)
-                ),
-                {MODE: mode, AXES.form: "absent"},
+            f"{mode} of an empty axis": Corruption(
+                _pad_an_empty_axis, {MODE: mode, AXES.form: "absent"}
             )
             for mode in MODE.values[1:]
         },
@@ -74,13 +77,13 @@ class Pad(Shaped):
 
     @cached_property
     def opsets_with(self) -> OpsetsWith:
-        listed = (
-            (AXES.form, "input"),
-            (AXES.negative, True),
-            (AXES.unsorted, True),
-            (INDEX_DTYPE, "int32"),
-        )
-        return {feature: {value: from_opset(18)} for feature, value in listed}
+        of_axes = {
+            AXES.form: "input",
+            AXES.negative: True,
+            AXES.unsorted: True,
+            INDEX_DTYPE: "int32",
+        }
+        return {feature: {value: from_opset(18)} for feature, value in of_axes.items()}
 
     def crossings(self) -> Iterator[Crossing]:
         yield from super().crossings()
@@ -88,53 +91,59 @@ class Pad(Shaped):
         yield cross(CONSTANT, AXES.form, CONSTANTS)
         yield cross(BLANK_INPUT, CONSTANT, given={AXES.form: "absent", OPSET: 18})
         yield cross(BLANK_INPUT, given={AXES.form: "absent", CONSTANT: False})
-        yield cross(
-            (self.filling, tuple(self.own_fillings)), given={CONSTANT: True, MODE: "constant"}
-        )
+        constants = (self.filling, tuple(self.own_fillings))
+        yield cross(constants, given={CONSTANT: True, MODE: "constant"})
 
     def build(self, draft: Draft) -> Case:
-        is_long = bool(draft.least(PADDING)) and draft.size != TOTAL
-        shape, found = self.shapes(draft, 1, {PADDING: 1} if is_long else {})
-        rank, choices = len(shape), draft.choices
-        # A pad on a short axis would multiply a large case.
-        options = [at for at in range(rank) if draft.cliff < 2**16 or shape[at] > 16 or is_long]
-        padded = some(draft, options, choices.pick((1, 2, 3) if rank > 5 else (1, 2, 3, 5)))
-        kinds = _USUAL if draft.cliff else _MARGINS
-        first = draft.pick(MARGINS, _USUAL[:1] if draft.cliff >= HUGE else kinds)
-        others = [first] if first in ("none", "both ends") else (*_USUAL[:3], *_USUAL)
-        pairs = {
-            at: _pair(draft, first if at == padded[0] else choices.pick(others), shape[at])
-            for at in padded
-        }
-        if is_long:
-            (longest,), at = found[PADDING], padded[0]
-            pairs = {at: choices.shuffled([longest, min(longest, choices.below(3))])}
-            shape = (
-                (*shape[:at], longest + 2, *shape[at + 1 :]) if draft.mode == "reflect" else shape
-            )
-        form = "input" if draft.pins.get(INDEX_DTYPE) == "int32" else None
-        form = form or AXES.pick_form(draft, ("absent", "absent", "input"))
-        listed = (
-            range(rank) if form == "absent" else list(dict.fromkeys([*pairs, choices.below(rank)]))
-        )
+        if draft.least(PADDING) and draft.size != TOTAL:
+            shape, pairs = self._with_long_pad(draft)
+        else:
+            shape = self.shape(draft)
+            pairs = _pairs(draft, shape)
+        rank, needs_axes = len(shape), draft.pins.get(INDEX_DTYPE) == "int32"
+        form = AXES.pick_form(draft, ["input"] if needs_axes else ("absent", "absent", "input"))
+        listed, dtype = list(range(rank)), "int64"
+        if form == "input":
+            listed = list(dict.fromkeys([*pairs, draft.choices.below(rank)]))
+            dtype = draft.pick(INDEX_DTYPE, ("int64", "int64", "int32"))
         pads = np.array([pairs.get(at, (0, 0)) for at in listed], np.int64).T.ravel()
-        dtype = draft.pick(INDEX_DTYPE, ("int64", "int64", "int32")) if form == "input" else "int64"
         data, constant = draft.tensors(shape, ())
         has_constant = draft.pick(CONSTANT, (False, True, draft.mode == "constant"))
         inputs = {"data": data, "pads": pads, "constant_value": constant if has_constant else None}
         inputs |= AXES.spell(draft, form, listed, rank, dtype)[0]
         case = draft.finish(inputs, mode=draft.mode)
+        if "axes" not in case.constants:
+            return case
         # ONNX's shape inference, which most runtimes load models with, cannot read int32 ones.
-        is_stored = "axes" in case.constants
-        return case.with_inputs(axes=case.inputs["axes"].astype(np.int64)) if is_stored else case
+        return case.with_inputs(axes=case.inputs["axes"].astype(np.int64))
+
+    def _with_long_pad(self, draft: Draft) -> tuple[Shape, dict[int, list[int]]]:
+        shape, found = self.shapes(draft, 1, {PADDING: 1})
+        (longest,), choices = found[PADDING], draft.choices
+        at = choices.below(len(shape))
+        if draft.mode == "reflect":  # which ONNX settles only within the axis
+            shape = (*shape[:at], longest + 2, *shape[at + 1 :])
+        return shape, {at: choices.shuffled([longest, min(longest, choices.below(3))])}
 
     def axes(self, case: Case) -> list[Axis]:
-        pads = case.inputs["pads"]
-        is_padded = pads.max(initial=0) > 0
-        return [
-            *super().axes(case),
-            *([Entry(PADDING, {"pads": int(pads.argmax())})] if is_padded else []),
-        ]
+        axes, pads = super().axes(case), case.inputs["pads"]
+        if pads.max(initial=0) > 0:
+            axes.append(Entry(PADDING, {"pads": int(pads.argmax())}))
+        return axes
+
+
+def _pairs(draft: Draft, shape: Shape) -> dict[int, list[int]]:
+    """The pads at both ends of some axes."""
+    choices, kinds = draft.choices, weights(_USUAL if draft.cliff else _USUAL | _UNUSUAL)
+    # Pads on short axes would multiply a large case, and on many axes any case.
+    options = [at for at, side in enumerate(shape) if draft.cliff < 2**16 or side > 16]
+    first, *others = some(
+        draft, options, choices.pick((1, 2, 3) if len(shape) > 5 else (1, 2, 3, 5))
+    )
+    kind = draft.pick(MARGINS, ["both ends"] if draft.cliff >= HUGE else kinds)
+    alike = [kind] if kind in ("none", "both ends") else weights(_USUAL)
+    chosen = {first: kind} | {at: choices.pick(alike) for at in others}
+    return {at: _pair(draft, each, shape[at]) for at, each in chosen.items()}
 
 
 def _pair(draft: Draft, kind: str, length: int) -> list[int]:
@@ -144,21 +153,25 @@ def _pair(draft: Draft, kind: str, length: int) -> list[int]:
     cut = choices.between(1, min(length // 2, 5)) if length > 1 else 0
 
     def pad(kept: int = length) -> int:
-        most = kept - 1 if draft.mode == "reflect" else 4
-        return choices.between(1, min(most, 9)) if most > 0 else 0
+        most = min(kept - 1, 9) if draft.mode == "reflect" else 4
+        return choices.between(1, most) if most > 0 else 0
 
-    pairs = {
-        "both ends": [pad(), pad()],
-        "begin": [pad(), 0],
-        "end": [0, pad()],
-        "crop": [-cut, -choices.below(max(length - cut, 1) if length < 8 else 4)],
-        "crop and pad": [-cut, pad(length - cut)],
-        "shift": [-cut, cut],
-        "long": [min(length, 64) + choices.below(2 * min(length, 4) + 2), pad()],
-        "crop all": [-length, pad() if is_constant else 0],
-        "crop more": [-length - 1, 3] if is_constant else [-length, 0],
-    }
-    return pairs[kind] if kind in _USUAL[:3] else choices.shuffled(pairs[kind])
+    match kind:
+        case "both ends" | "begin" | "end":
+            return [0 if kind == "end" else pad(), 0 if kind == "begin" else pad()]
+        case "crop":
+            pair = [-cut, -choices.below(np.clip(length - cut, 1, 4).item())]
+        case "crop and pad":
+            pair = [-cut, pad(length - cut)]
+        case "shift":
+            pair = [-cut, cut]
+        case "long":
+            pair = [min(length, 64) + choices.below(2 * min(length, 4) + 2), pad()]
+        case "crop more" if is_constant:
+            pair = [-length - 1, 3]
+        case _:
+            pair = [-length, pad() if is_constant else 0]
+    return choices.shuffled(pair)
 
 
 SUBJECT = Pad()

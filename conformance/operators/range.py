@@ -21,11 +21,14 @@ from .families.plain import Plain, flag
 # far: at the edge of what the type holds exactly. wide: from one end of that to the other.
 SPAN = Feature[str]("span", ("from 0", "small", "fractions", "far", "wide"))
 FALLING = flag("falling", "a negative delta", lambda case: case.inputs["delta"] < 0)
-ON_THE_GRID = flag(
-    "limit_on_grid",
-    "a limit that a step lands on",
-    lambda c: (c.inputs["limit"].item() - c.data.item()) % c.inputs["delta"].item() == 0,
-)
+
+
+def _is_on_the_grid(case: Case) -> bool:
+    start, limit, delta = (number.item() for number in case.inputs.values())
+    return (limit - start) % delta == 0
+
+
+ON_THE_GRID = flag("limit_on_grid", "a limit that a step lands on", _is_on_the_grid)
 
 
 def _with_steps(case: Case, first: int, count: int) -> Case:
@@ -83,35 +86,41 @@ class Range(Plain):
         yield cross((self.empty, ["length"]), FALLING, ON_THE_GRID)
 
     def build(self, draft: Draft) -> Case:
-        (count,), choices = draft.extents({LENGTH: 1})[LENGTH], draft.choices
-        is_float, span = family(draft.dtype) == "float", draft.pick(SPAN, ("small", *SPAN.values))
-        most = (
-            2 ** (ml_dtypes.finfo(DTYPES[draft.dtype]).nmant + 1)
-            if is_float
-            else int(edits.limits(draft.dtype)[0])
+        (count,), span = (
+            draft.extents({LENGTH: 1})[LENGTH],
+            draft.pick(SPAN, ("small", *SPAN.values)),
         )
-        widest = max(2 * most // (count + 1), 1)
-        steps = {"from 0": 1, "wide": choices.between(widest // 2 + 1, widest)}
-        delta = min(steps.get(span, choices.pick((1, 2, 3, 5, 7))), widest, most)
-        distance = count * delta - choices.pick((0, choices.below(delta)))
-        if not count:
-            distance = -choices.pick((0, 1, 2 * delta)) if span != "wide" else 0
-        starts = {"from 0": 0, "far": most - max(distance, 0), "wide": -(distance // 2)}
-        start = min(starts.get(span, choices.between(-20, 20)), max(most - distance, -most))
-        if (
-            is_float and distance > 2 * most
-        ):  # the type cannot hold the limit, which must not fall short
-            distance += distance // (most // 2)
-        numbers, scale = (start, start + distance, delta), -1 if draft.pick(FALLING) else 1
-        if is_float and span == "fractions":
-            scale *= choices.pick((0.5, 0.125, 0.1, 1 / 3, 1e-3))
-        inputs = (np.array(number * scale).astype(DTYPES[draft.dtype]) for number in numbers)
-        return draft.finish(
-            dict(zip(("start", "limit", "delta"), inputs, strict=True)), stash_type=1
-        )
+        numbers, scale = _whole_numbers(draft, span, count), -1 if draft.pick(FALLING) else 1
+        if span == "fractions" and family(draft.dtype) == "float":
+            scale *= draft.choices.pick((0.5, 0.125, 0.1, 1 / 3, 1e-3))
+        start, limit, delta = (np.array(n * scale).astype(DTYPES[draft.dtype]) for n in numbers)
+        return draft.finish({"start": start, "limit": limit, "delta": delta}, stash_type=1)
 
     def axes(self, case: Case) -> list[Axis]:
         return [_Steps(LENGTH, {})]
+
+
+def _whole_numbers(draft: Draft, span: str, count: int) -> tuple[int, int, int]:
+    """A start, a limit and a positive delta that give so many elements."""
+    choices, most = draft.choices, _largest_whole_number(draft.dtype)
+    widest = min(max(2 * most // (count + 1), 1), most)
+    deltas = {"from 0": 1, "wide": choices.between(widest // 2 + 1, widest)}
+    delta = min(deltas.get(span, choices.pick((1, 2, 3, 5, 7))), widest)
+    distance = count * delta - choices.pick((0, choices.below(delta)))
+    if not count:
+        distance = 0 if span == "wide" else -choices.pick((0, 1, 2 * delta))
+    starts = {"from 0": 0, "far": most - max(distance, 0), "wide": -(distance // 2)}
+    start = min(starts.get(span, choices.between(-20, 20)), max(most - distance, -most))
+    if distance > 2 * most:  # a float will round the limit, which must not fall short
+        distance += distance // (most // 2)
+    return start, start + distance, delta
+
+
+def _largest_whole_number(dtype: str) -> int:
+    """Up to which a type holds them all."""
+    if family(dtype) == "float":
+        return 2 ** (ml_dtypes.finfo(DTYPES[dtype]).nmant + 1)
+    return np.iinfo(dtype).max
 
 
 SUBJECT = Range()

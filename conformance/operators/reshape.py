@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from ...reference.case import Case
+from ...reference.contract import problem
 from ...reference.definition import Shape
 from ...reference.operators import operator_of
 from ..generate import edits, invalid
@@ -76,33 +77,20 @@ class Reshape(Shaped):
             )
 
     def build(self, draft: Draft) -> Case:
-        shape, choices = self.shape(draft), draft.choices
-        sides, allowzero = _regrouped(choices, shape), draft.pick(ALLOWZERO, (0, 0, 1))
-        copyable = [at for at, side in enumerate(sides[: len(shape)]) if side == shape[at]]
-        zeros = [at for at, side in enumerate(sides) if not side]
-        if zeros and (choices.one_in(3) or not (allowzero or set(zeros) <= set(copyable))):
-            sides = [side or 1 for side in sides]
-            sides[zeros[0]] = -1
-        elif sides and not zeros and draft.pick(INFERRED):
-            sides[choices.below(len(sides))] = -1
-        if not allowzero and draft.pick(ZERO):
-            for at in (at for at in copyable if sides[at] == shape[at] and not choices.one_in(3)):
-                sides[at] = 0
+        shape, allowzero = self.shape(draft), draft.pick(ALLOWZERO, (0, 0, 1))
+        sides = _spelt(draft, shape, _regrouped(draft.choices, shape), allowzero)
         inputs = {"data": draft.tensor(shape), "shape": np.array(sides, np.int64)}
         return draft.finish(inputs, allowzero=allowzero)
 
     def resized(self, case: Case, at: int, new: Case) -> Case:
-        """Scale a side with the axis, or else put all the elements on one side."""
+        """Scale a side with the axis, or else put all the elements on the last."""
         shape, old, length = case.inputs["shape"].tolist(), case.data.shape[at], new.data.shape[at]
-        scaled = [
-            [*shape[:n], side * length // old, *shape[n + 1 :]]
-            for n, side in enumerate(shape)
-            if old
-        ]
-        for sides in (shape, *scaled, [min(side, 1) for side in shape[:-1]] + [new.data.size]):
-            if fitted := edits.apply(lambda _, s=sides: edits.with_integers(new, "shape", s), case):
-                return fitted
-        return new
+        tries = [shape]
+        for entry, side in enumerate(shape if old else ()):
+            tries.append([*shape[:entry], side * length // old, *shape[entry + 1 :]])
+        tries.append([*(min(side, 1) for side in shape[:-1]), new.data.size])
+        cases = (edits.with_integers(new, "shape", sides) for sides in tries)
+        return next((each for each in cases if not problem(each)), new)
 
     def without_axis(self, case: Case, at: int) -> Case:
         shape = case.inputs["shape"]
@@ -111,24 +99,40 @@ class Reshape(Shaped):
 
 def _regrouped(choices: Choices, shape: Shape) -> list[int]:
     """A shape of as many elements, which has some sides where they were."""
+    if prod(shape) == 1 and choices.one_in(2):
+        return []
     kept = choices.below(len(shape) + 1) if choices.one_in(2) else 0
-    sides = list(shape[kept:])
+    sides = list(shape[kept:]) or [1]
     for _ in range(choices.between(1, 4)):
-        at, step = (
-            choices.below(len(sides) + 1),
-            choices.pick(("join", "split", "swap", "join", "one")),
-        )
-        if step == "one" or not sides:
-            sides.insert(at, 1)
-        elif step == "swap":
-            sides[0], sides[at - 1] = sides[at - 1], sides[0]
-        elif step == "join":
-            sides[max(at - 2, 0) : max(at, 2)] = [prod(sides[max(at - 2, 0) : max(at, 2)])]
-        else:
-            factor = choices.pick([n for n in (2, 3, 4, 5, 8) if sides[at - 1] % n == 0] or [1])
-            sides[at - 1] //= factor
-            sides.insert(at, factor)
-    return [] if prod(shape) == 1 and choices.one_in(2) else [*shape[:kept], *sides]
+        at = choices.below(len(sides))
+        match choices.pick(("join", "split", "swap", "join", "one")):
+            case "join":
+                sides[at : at + 2] = [prod(sides[at : at + 2])]
+            case "split":
+                factor = choices.pick([n for n in (2, 3, 4, 5, 8) if sides[at] % n == 0] or [1])
+                sides[at : at + 1] = [sides[at] // factor, factor]
+            case "swap":
+                sides[0], sides[at] = sides[at], sides[0]
+            case _:
+                sides.insert(at + choices.below(2), 1)
+    return [*shape[:kept], *sides]
+
+
+def _spelt(draft: Draft, shape: Shape, sides: list[int], allowzero: int) -> list[int]:
+    """Put -1 for a side that follows from the others, and 0 for those that data has there."""
+    choices = draft.choices
+    copied = [at for at, side in enumerate(sides[: len(shape)]) if side == shape[at]]
+    zeros = [at for at, side in enumerate(sides) if not side]
+    can_spell_zeros = allowzero or set(zeros) <= set(copied)
+    if zeros and (not can_spell_zeros or choices.one_in(3)):
+        sides = [side or 1 for side in sides]
+        sides[zeros[0]] = -1
+    elif sides and not zeros and draft.pick(INFERRED):
+        sides[choices.below(len(sides))] = -1
+    for at in copied if not allowzero and draft.pick(ZERO) else ():
+        if sides[at] == shape[at] and not choices.one_in(3):
+            sides[at] = 0
+    return sides
 
 
 SUBJECT = Reshape()

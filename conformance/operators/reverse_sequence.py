@@ -7,6 +7,7 @@ import numpy as np
 from ...reference.case import Case
 from ..generate import edits, invalid
 from ..generate.axes import Axis
+from ..generate.choices import weights
 from ..generate.common import INNER, RANK
 from ..generate.draft import Draft
 from ..generate.features import Extent, Feature
@@ -53,22 +54,10 @@ class ReverseSequence(Plain):
     with_a_default: ClassVar = {TIME_AXIS: 0}
 
     def build(self, draft: Draft) -> Case:
-        rank, choices = (
-            draft.rank(2 if draft.size == TOTAL else 2 + draft.least(INNER)),
-            draft.choices,
-        )
+        rank = draft.rank(2 if draft.size == TOTAL else 2 + draft.least(INNER))
         found = draft.extents({BATCHES: 1, LENGTH: 1, INNER: rank - 2})
         (count,), (length,), time = found[BATCHES], found[LENGTH], draft.pick(TIME_AXIS)
-        kind = draft.pick(
-            LENGTHS, LENGTHS.values[:3] if draft.cliff else (*["any"] * 6, *LENGTHS.values)
-        )
-        lengths = length - choices.slots(
-            count, max(1, min(length, 3) if kind == "nearly whole" else length)
-        )
-        if kind in ("whole", "all alike", "all 1"):
-            lengths[:] = {"whole": length, "all 1": min(length, 1)}.get(kind, lengths[:1])
-        elif kind == "some 0" and count:
-            lengths[choices.flags(count)] = 0
+        lengths = _lengths(draft, count, length)
         data = draft.tensor((*((count, length) if time else (length, count)), *found[INNER]))
         return draft.finish(
             {"input": data, "sequence_lens": lengths}, time_axis=time, batch_axis=1 - time
@@ -81,6 +70,18 @@ class ReverseSequence(Plain):
             _Time(LENGTH, {"input": time}),
             *(Axis(INNER, {"input": at}) for at in range(2, case.data.ndim)),
         ]
+
+
+def _lengths(draft: Draft, count: int, longest: int) -> np.ndarray:
+    kinds = LENGTHS.values[:3] if draft.cliff else (*weights({"any": 6}), *LENGTHS.values)
+    kind = draft.pick(LENGTHS, kinds)
+    spread = {"whole": 1, "nearly whole": min(longest, 3)}.get(kind, longest)
+    lengths = longest - draft.choices.slots(count, max(spread, 1))
+    if kind in ("all alike", "all 1"):
+        lengths[:] = lengths[:1] if kind == "all alike" else min(longest, 1)
+    elif kind == "some 0" and count:
+        lengths[draft.choices.flags(count)] = 0
+    return lengths
 
 
 SUBJECT = ReverseSequence()

@@ -8,14 +8,28 @@ import numpy as np
 
 from ...reference.case import Case
 from ..generate.axes import Axis
+from ..generate.choices import weights
 from ..generate.common import CONSTANTS
 from ..generate.draft import Draft
 from ..generate.features import Crossing, Edit, Feature, cross
 from ..generate.outline import OpsetsWith, from_opset
-from .families.bounds import PLACES, bound_at, bound_feature, place_of
+from .families.bounds import (
+    AT_OR_PAST_THE_END,
+    BEFORE_THE_START,
+    PLACES,
+    bound_at,
+    bound_feature,
+    place_of,
+)
 from .families.shaped import ROWS, Shaped
 
 _LONGEST_CUT = 2**26
+# Most other bounds leave nothing. The plan has every pair of them.
+_STARTS = (
+    weights({"0": 12, "inside": 1, "-1": 1, "from the back": 1, "-length": 1}) + BEFORE_THE_START
+)
+_ENDS_OF_A_TAIL = weights({"absent": 12}) + AT_OR_PAST_THE_END
+_ENDS = (*_ENDS_OF_A_TAIL * 3, *weights({"inside": 4, "-1": 4, "from the back": 4}), "before")
 
 
 def _end(case: Case) -> str:
@@ -55,20 +69,15 @@ class Shape(Shaped):
     def build(self, draft: Draft) -> Case:
         shape = self.shape(draft)
         choices, rank = draft.choices, len(shape)
-        # Most bounds of other kinds would leave nothing.
-        starts = ("0",) * 48 + ("-1", *PLACES[8:]) * 4 + ("inside", "from the back") * 4
-        start = bound_at(choices, draft.pick(START, starts), rank)
-        ends = (*PLACES[1:8] * 4, *PLACES[-3:]) if start == 0 or start <= -rank else PLACES[2:6]
-        place = draft.pick(END, ("absent",) * len(ends) * 3 + ends)
+        start = bound_at(choices, draft.pick(START, _STARTS), rank)
+        place = draft.pick(END, _ENDS if start == 0 or start <= -rank else _ENDS_OF_A_TAIL)
         end = None if place == "absent" else bound_at(choices, place, rank)
         return draft.finish({"data": draft.tensor(shape)}, start=start, end=end)
 
     def axes(self, case: Case) -> list[Axis]:
-        return [
-            axis
-            for axis in super().axes(case)
-            if axis.length(case) <= _LONGEST_CUT or case.data.size
-        ]
+        """But for a vast one of an empty tensor, whose positions would fill the memory."""
+        axes = super().axes(case)
+        return axes if case.data.size else [a for a in axes if a.length(case) <= _LONGEST_CUT]
 
 
 SUBJECT = Shape()

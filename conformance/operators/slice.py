@@ -8,39 +8,47 @@ import numpy as np
 from ...reference.case import Case
 from ...reference.operators.slice import Cut, cuts_of
 from ..generate import edits, fillings, invalid
+from ..generate.choices import weights
 from ..generate.common import BLANK_INPUT, CONSTANTS, RANK
 from ..generate.draft import Draft
 from ..generate.features import Crossing, Feature, Pins, cross
 from ..generate.shapes import HUGE
 from .families.axis_lists import AxisList
-from .families.bounds import PLACES, bound_at, bound_feature
+from .families.bounds import AT_OR_PAST_THE_END, BEFORE_THE_START, bound_at, bound_feature
 from .families.plain import at_limits_of, flag, given, integer_type, some
 from .families.shaped import Shaped
 
 _LISTS = ("starts", "ends", "steps")
-# For each word, the steps that it stands for. A long one passes the whole axis.
-_STEPS = {"1": [1], "2+": [2, 2, 3, 4], "long": [2**31 - 1, 2**32 + 1, 2**63 - 1, 1000]}
-_STEPS |= {"-1": [-1], "-2-": [-2, -2, -3, -4], "-long": [-(2**31), -(2**32) - 1, -(2**63), -1000]}
-_STEP_WEIGHTS = ("1",) * 5 + ("2+", "-1", "-2-") * 3 + ("long", "-long")
+_STEPS = {
+    "1": [1],
+    "-1": [-1],
+    "2 to 4": [2, 2, 3, 4],
+    "-2 to -4": [-2, -2, -3, -4],
+    "long": [2**31 - 1, 2**32 + 1, 2**63 - 1, 1000, 5],
+    "-long": [-(2**31), -(2**32) - 1, -(2**63), -1000, -5],
+}
+_SHORT_STEPS = weights({"1": 5, "-1": 3, "2 to 4": 3, "-2 to -4": 3})
 
 
 def _first(case: Case) -> Cut:
-    return next(iter(cuts_of(case)), Cut(0, 0, 0, 0, 1))
+    return next(iter(cuts_of(case)), Cut(axis=0, length=0, start=0, end=0, step=1))
 
 
 def _step_word(case: Case) -> str:
     step = _first(case).step
-    forward, backward = ("1", "2+", "long"), ("-1", "-2-", "-long")
-    return (forward if step > 0 else backward)[sum(abs(step) >= edge for edge in (2, 1000))]
+    short = (word for word, steps in _STEPS.items() if step in steps)
+    return next(short, "long" if step > 0 else "-long")
+
+
+def _has_empty_cut(case: Case) -> bool:
+    return not all(cut.positions for cut in cuts_of(case))
 
 
 # These three are of the first axis that is listed.
 START = bound_feature("start", lambda case: (_first(case).start, _first(case).length))
 END = bound_feature("end", lambda case: (_first(case).end, _first(case).length))
 STEP = Feature[str]("step", tuple(_STEPS), _step_word)
-EMPTY_CUT = flag(
-    "empty_cut", "a cut that keeps nothing", lambda c: not all(e.positions for e in cuts_of(c))
-)
+EMPTY_CUT = flag("empty_cut", "a cut that keeps nothing", _has_empty_cut)
 STEPS_GIVEN, AXES = given("steps"), AxisList(("input", "absent"), _LISTS)
 INDEX_DTYPE = integer_type(*_LISTS, "axes")
 _EVERY_INPUT: Pins = {STEPS_GIVEN: True, AXES.form: "input"}
@@ -52,7 +60,9 @@ class Slice(Shaped):
     per_axis = _LISTS
     own_features: ClassVar = (START, END, STEP, EMPTY_CUT, STEPS_GIVEN, *AXES.features, INDEX_DTYPE)
     paths: ClassVar = (STEP, INDEX_DTYPE)
-    own_fillings: ClassVar = {n: e for name in _LISTS for n, e in fillings.at_limits(name).items()}
+    own_fillings: ClassVar = {
+        name: edit for each in _LISTS for name, edit in fillings.at_limits(each).items()
+    }
     own_corruptions: ClassVar = {
         **AXES.corruptions(),
         **at_limits_of(INDEX_DTYPE, "axes", {}),
@@ -78,52 +88,61 @@ class Slice(Shaped):
         shape, choices = self.shape(draft), draft.choices
         if draft.cliff >= HUGE:  # so that the output passes the cliff too
             shape = tuple(side + 6 if side > 1 else side for side in shape)
-        form, axes = AXES.pick_form(draft, ("input", "input", "absent")), list(range(len(shape)))
+        form = AXES.pick_form(draft, ("input", "input", "absent"))
+        axes = list(range(len(shape)))
         if form != "absent":
             axes = some(draft, axes, choices.pick((1, 2, 3, 8)))
         elif draft.is_free and choices.one_in(8):
             axes = axes[: choices.between(1, len(axes))]
-        is_plain = draft.pinned(STEP, "1") == "1"
-        has_steps = draft.pick(STEPS_GIVEN, (False, True, True, True) if is_plain else [True])
+        needs_steps = draft.pinned(STEP, "1") != "1"
+        has_steps = draft.pick(STEPS_GIVEN, [True] if needs_steps else (False, True, True, True))
+        steps = _steps(draft, len(axes)) if has_steps else [1] * len(axes)
+        pairs = zip(axes, steps, strict=True)
+        starts, ends = zip(
+            *(_bounds(draft, shape[axis], step) for axis, step in pairs), strict=True
+        )
+        lists = {"starts": list(starts), "ends": list(ends)} | (
+            {"steps": steps} if has_steps else {}
+        )
+        for name, place in (("starts", START), ("ends", END)):
+            if place in draft.pins or (not draft.cliff and choices.one_in(24)):
+                lists[name][0] = bound_at(choices, draft.pick(place), shape[axes[0]])
         dtype = draft.pick(INDEX_DTYPE, ("int64", "int64", "int32"))
-        cuts = [_cut(draft, shape[axis], has_steps, is_first=axis == axes[0]) for axis in axes]
-        limits = np.iinfo(dtype)
-        lists = np.clip(np.array(cuts).T, limits.min, limits.max).astype(dtype, order="C")
-        inputs = dict(zip(_LISTS if has_steps else _LISTS[:2], lists, strict=False))
+        held = np.iinfo(dtype)
+        inputs = {name: np.clip(x, held.min, held.max).astype(dtype) for name, x in lists.items()}
         inputs |= AXES.spell(draft, form, axes, len(shape), dtype)[0]
         return draft.finish({"data": draft.tensor(shape), **inputs})
 
 
-def _cut(draft: Draft, length: int, has_steps: bool, is_first: bool) -> tuple[int, int, int]:
-    """Mostly one that keeps something, and in a large case most of its axis."""
-    choices, words = draft.choices, _STEP_WEIGHTS[:-2] if draft.cliff else _STEP_WEIGHTS
-    words = ("1", "-1") if draft.cliff >= HUGE else words
-    word = draft.pick(STEP, words) if is_first else choices.pick(("1",) * 8 + words)
-    step = choices.pick(_STEPS[word]) if has_steps else 1
+def _steps(draft: Draft, count: int) -> list[int]:
+    """The longer the step, the less of a large case it tests."""
+    words = _SHORT_STEPS if draft.cliff else (*_SHORT_STEPS, "long", "-long")
+    if draft.cliff >= HUGE:
+        words = ("1", "-1")
+    others = (draft.choices.pick(weights({"1": 8}) + words) for _ in range(count - 1))
+    return [draft.choices.pick(_STEPS[word]) for word in (draft.pick(STEP, words), *others)]
+
+
+def _bounds(draft: Draft, length: int, step: int) -> tuple[int, int]:
+    """A start and an end that keep something, and in a large case mostly a great deal."""
+    choices = draft.choices
     trims = (0, 0, 1, 2, 3) if draft.cliff else (0, 0, 1, 2, length // 3, length // 2)
     first = min(choices.pick(trims), max(length - 1, 0))
     if 0 < draft.cliff < length < HUGE and choices.one_in(4):
         first = choices.between(draft.cliff, length - 1)
     last = max(first, length - 1 - choices.pick(trims))
-    positions = (first, last + 1) if step > 0 else (last, first - 1)
-    bounds = [
-        _spelt(draft, positions[0], length, step, 0),
-        _spelt(draft, positions[1], length, step, -1),
-    ]
-    for at, feature in enumerate((START, END) if is_first else ()):
-        if feature in draft.pins or (not draft.cliff and choices.one_in(24)):
-            bounds[at] = bound_at(choices, draft.pick(feature), length)
-    return bounds[0], bounds[1], step
 
+    def spelt(position: int, lowest: int, highest: int) -> int:
+        """One of the bounds that come to a position, once they are clamped to a range."""
+        options = [position, position - length] * 2 if 0 <= position < length else []
+        if position in (lowest, highest):
+            places = BEFORE_THE_START if position == lowest else AT_OR_PAST_THE_END
+            options += [bound_at(choices, choices.pick(places), length) for _ in range(2)]
+        return choices.pick(options or [position])
 
-def _spelt(draft: Draft, position: int, length: int, step: int, lowest: int) -> int:
-    """One of the bounds that come to a position. Going back, a bound is clamped to `lowest`."""
-    choices, ends = draft.choices, (0, length) if step > 0 else (lowest, length - 1)
-    options = [position, position - length] * 2 if 0 <= position < length else []
-    if position in ends:
-        places = PLACES[9:] if position == ends[0] else PLACES[2:6]
-        options += [bound_at(choices, choices.pick(places), length) for _ in range(2)]
-    return choices.pick(options or [position])
+    if step > 0:
+        return spelt(first, 0, length), spelt(last + 1, 0, length)
+    return spelt(last, 0, length - 1), spelt(first - 1, -1, length - 1)
 
 
 SUBJECT = Slice()

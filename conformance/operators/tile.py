@@ -12,12 +12,13 @@ from ..generate.draft import Draft
 from .families.plain import flag
 from .families.shaped import COLUMNS, COPIES, ROWS, Shaped
 
-TILES_LAST = flag(
-    "repeats_last", "the last axis repeated", lambda c: (c.inputs["repeats"][-1:] > 1).any()
-)
-TILES_OTHERS = flag(
-    "repeats_others", "an earlier axis repeated", lambda c: (c.inputs["repeats"][:-1] > 1).any()
-)
+
+def _repeats(case: Case, axes: slice) -> bool:
+    return bool((case.inputs["repeats"][axes] > 1).any())
+
+
+TILES_LAST = flag("repeats_last", "the last axis repeated", lambda c: _repeats(c, np.s_[-1:]))
+TILES_OTHERS = flag("repeats_others", "an earlier axis repeated", lambda c: _repeats(c, np.s_[:-1]))
 
 
 class Tile(Shaped):

@@ -11,6 +11,7 @@ from ..generate.axes import Axis
 from ..generate.draft import Draft
 from ..generate.features import Feature
 from ..generate.outline import mode_feature
+from ..generate.shapes import HUGE
 from .families.along import LENGTH, Lengthwise
 from .families.ordered import ARRANGEMENT, TIES, Ordered
 from .families.plain import attribute
@@ -41,11 +42,15 @@ class TopK(Ordered):
 
     def build(self, draft: Draft) -> Case:
         lanes, choices = self.lanes(draft), draft.choices
-        counts = {"few": choices.between(2, 5), "one": 1, "any": choices.between(1, lanes.length)}
-        counts |= {"all but one": lanes.length - 1, "all": lanes.length}
-        count = counts[
-            draft.pick(COUNT, COUNT.values[:2] if draft.cliff > 2**20 else ("few", "any", *counts))
-        ]
+        counts = {
+            "few": choices.between(2, 5),
+            "one": 1,
+            "any": choices.between(1, lanes.length),
+            "all but one": lanes.length - 1,
+            "all": lanes.length,
+        }
+        kinds = ("few", "one") if draft.cliff >= HUGE else ("few", "any", *counts)
+        count = counts[draft.pick(COUNT, kinds)]
         inputs = {
             "X": self.arranged(draft, lanes, "rising" if draft.mode else "falling"),
             "K": np.array([np.clip(count, 1, lanes.length)], np.int64),

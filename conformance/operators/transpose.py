@@ -6,6 +6,7 @@ from typing import ClassVar
 from ...reference.case import Case
 from ...reference.operators.transpose import perm_of
 from ..generate import edits
+from ..generate.choices import weights
 from ..generate.common import CLIFF, RANK
 from ..generate.draft import Draft
 from ..generate.features import Crossing, Feature, cross, kinds_of_case
@@ -13,20 +14,27 @@ from ..generate.shapes import TOTAL
 from .families.plain import flag, given
 from .families.shaped import COLUMNS, ROWS, Shaped, with_ones
 
-ORDER = Feature[str](
-    "perm", ("any", "reversed", "rotated", "last kept", "last two swapped", "identity")
-)
+
+def _moves_last(case: Case) -> bool:
+    return case.data.ndim > 1 and perm_of(case)[-1] != case.data.ndim - 1
+
+
+def _keeps_shape(case: Case) -> bool:
+    return case.data.transpose(perm_of(case)).shape == case.data.shape
+
+
+_ORDERS = {
+    "any": 5,
+    "reversed": 1,
+    "rotated": 1,
+    "last kept": 1,
+    "last two swapped": 1,
+    "identity": 1,
+}
+ORDER = Feature[str]("perm", tuple(_ORDERS))
 PERM_GIVEN = given("perm")
-MOVES_LAST = flag(
-    "moves_last",
-    "the last axis moved",
-    lambda c: perm_of(c)[-1:] < [c.data.ndim - 1] and c.data.ndim,
-)
-KEEPS_SHAPE = flag(
-    "keeps_shape",
-    "the shape unchanged",
-    lambda c: c.data.transpose(perm_of(c)).shape == c.data.shape,
-)
+MOVES_LAST = flag("moves_last", "the last axis moved", _moves_last)
+KEEPS_SHAPE = flag("keeps_shape", "the shape unchanged", _keeps_shape)
 _TILES = kinds_of_case(
     "tiles",
     {
@@ -63,17 +71,13 @@ class Transpose(Shaped):
         yield cross((ORDER, ORDER.values[:-1]), given=large, group="large")
 
     def build(self, draft: Draft) -> Case:
-        shape, choices = (
-            self.shape(draft, 2 if draft.cliff or not draft.choices.one_in(4) else 0),
-            draft.choices,
-        )
-        if not any(map(draft.least, self.extents)) and choices.one_in(3):
-            is_cube = choices.one_in(2) and 0 < len(shape) < 6
-            shape = (
-                (min(shape[0], 6),) * len(shape)
-                if is_cube
-                else tuple(with_ones(draft, shape, 3)[0])
-            )
+        choices = draft.choices
+        shape = self.shape(draft, 0 if not draft.cliff and choices.one_in(4) else 2)
+        if not self.is_sized(draft) and choices.one_in(3):  # shapes that invite a mere reshape
+            if 0 < len(shape) < 6 and choices.one_in(2):
+                shape = (min(shape[0], 6),) * len(shape)
+            else:
+                shape = tuple(with_ones(draft, shape, 3)[0])
         axes, turn = list(range(len(shape))), choices.between(1, max(len(shape) - 1, 1))
         perms = {
             "any": choices.shuffled(axes),
@@ -84,7 +88,7 @@ class Transpose(Shaped):
             "identity": axes,
         }
         order = draft.pick(
-            ORDER, ORDER.values[1:3] if draft.cliff >= 2**20 else (*["any"] * 4, *ORDER.values)
+            ORDER, ("reversed", "rotated") if draft.cliff >= 2**20 else weights(_ORDERS)
         )
         has_perm = draft.pick(PERM_GIVEN, (True, False, False) if order == "reversed" else [True])
         return draft.finish(

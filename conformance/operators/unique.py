@@ -1,11 +1,12 @@
 """Unique's cases and coverage plan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import ClassVar
 
 from ...reference.case import Case
 from ..generate import edits
+from ..generate.choices import weights
 from ..generate.draft import Draft
 from ..generate.features import Edit, Feature
 from ..generate.outline import mode_feature
@@ -13,26 +14,29 @@ from .families.along import FLATTENED
 from .families.ordered import ARRANGEMENT, Ordered
 from .families.plain import flag
 
-_OPTIONAL = ("indices", "inverse_indices", "counts")
-_SUBSETS = {
-    " ".join(filter(None, names)): names
-    for names in (["Y", *rest] for rest in product(*((name, "") for name in _OPTIONAL)))
-}
+# Every subset of the optional outputs, with "" for those that are left out.
+_SPELLINGS = product(["Y"], ("indices", ""), ("inverse_indices", ""), ("counts", ""))
+_SUBSETS = {" ".join(filter(None, names)): names for names in _SPELLINGS}
+
+
+def _subset(case: Case) -> str:
+    return " ".join(filter(None, case.output_names))
 
 
 def _fewer_outputs(case: Case) -> list[Edit]:
-    fewer = (
-        names for names in _SUBSETS.values() if set(names) - {""} < set(case.output_names) - {""}
-    )
-    return [edits.respell(outputs=names) for names in sorted(fewer, key=lambda n: -n.count(""))][:4]
+    def without(name: str) -> Edit:
+        return lambda now: now.replace(
+            outputs=_trimmed([n if n != name else "" for n in now.output_names])
+        )
+
+    return [without(name) for name in reversed(case.output_names[1:])]
 
 
-OUTPUTS = Feature[str](
-    "wanted",
-    tuple(_SUBSETS),
-    lambda c: " ".join(filter(None, c.output_names)),
-    simplify=_fewer_outputs,
-)
+def _trimmed(names: Sequence[str]) -> Sequence[str]:
+    return names if names[-1] else _trimmed(names[:-1])
+
+
+OUTPUTS = Feature[str]("wanted", tuple(_SUBSETS), _subset, simplify=_fewer_outputs)
 BLANK_OUTPUT = flag("blank_output", 'an output spelt ""', lambda case: "" in case.node.outputs)
 
 
@@ -49,17 +53,14 @@ class Unique(Ordered):
     def build(self, draft: Draft) -> Case:
         lanes, choices = self.lanes(draft), draft.choices
         data = self.arranged(draft, lanes)
-        if data.size and not choices.one_in(4):
-            pool = choices.pick((2, 3, lanes.length // 2 + 1, lanes.length))
+        if data.size and not choices.one_in(4):  # repeat whole slices
+            kinds = min(choices.pick((2, 3, lanes.length // 2 + 1, lanes.length)), lanes.length)
             odd_one = data.flat[-1]
-            data = data.take(
-                choices.rng.integers(min(pool, lanes.length), size=lanes.length), lanes.axis
-            )
-            # A slice that differs from its like in one element, and most often in the last.
+            data = data.take(choices.rng.integers(kinds, size=lanes.length), lanes.axis)
+            # One differs from its like in a single element, most often the last.
             data.flat[choices.pick((-1, choices.below(data.size)))] = odd_one
-        outputs = list(_SUBSETS[draft.pick(OUTPUTS, (*[OUTPUTS.values[0]] * 6, *OUTPUTS.values))])
-        while not outputs[-1] and not choices.one_in(4):
-            outputs.pop()
+        names = _SUBSETS[draft.pick(OUTPUTS, (*weights({OUTPUTS.values[0]: 6}), *OUTPUTS.values))]
+        outputs = names if choices.one_in(4) else _trimmed(names)
         return draft.finish({"X": data}, outputs=outputs, axis=lanes.spelt, sorted=draft.mode)
 
 

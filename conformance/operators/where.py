@@ -7,9 +7,10 @@ from ...reference.case import Case
 from ...reference.definition import Shape, broadcast
 from ..generate import invalid
 from ..generate.axes import Axis
-from ..generate.common import CONSTANTS, RANK
+from ..generate.common import CONSTANTS, DTYPE, RANK, VALUES
 from ..generate.draft import Draft
 from ..generate.features import Crossing, Feature, cross
+from ..generate.shapes import HUGE
 from .families.plain import MASK, mask, some
 from .families.shaped import COLUMNS, ROWS, Shaped, extent_at
 
@@ -46,15 +47,21 @@ class Where(Shaped):
     def crossings(self) -> Iterator[Crossing]:
         yield from super().crossings()
         yield cross(*FORMS, where=lambda *forms: "whole" in forms or forms.count("broadcast") > 1)
+        for branch in (X, Y):  # a single value may be passed as a number, of another type
+            yield cross(
+                DTYPE,
+                (branch, ["single"]),
+                given={VALUES: "exact", MASK: "half", CONDITION: "whole"},
+            )
         yield cross(MASK, CONDITION, (CONSTANTS, ("none", "indices")))
 
     def build(self, draft: Draft) -> Case:
         whole = self.shape(draft)
         forms = [draft.pick(each, ("whole", "whole", "broadcast", *_FORMS)) for each in FORMS]
-        is_fixed = RANK in draft.pins or any(map(draft.least, self.extents))
+        is_fixed = RANK in draft.pins or self.is_sized(draft)
         if is_fixed and "whole" not in forms:
             forms[draft.choices.below(3)] = "whole"
-        if draft.cliff >= 2**24:  # memory has no room for three such inputs
+        if draft.cliff >= HUGE:  # memory has no room for three such inputs
             forms = ["whole", *draft.choices.shuffled(["whole", "single"])]
         shapes = [_part_of(draft, whole, form) for form in forms]
         x, y = draft.tensors(*shapes[1:])
@@ -63,12 +70,8 @@ class Where(Shaped):
     def axes(self, case: Case) -> list[Axis]:
         shape, axes = _output_shape(case), []
         for at, length in enumerate(shape):
-            back = len(shape) - at
-            members = {
-                n: x.ndim - back
-                for n, x in case.inputs.items()
-                if x.shape[-back:][:1] == (length,) and x.ndim >= back
-            }
+            own = {name: at - len(shape) + tensor.ndim for name, tensor in case.inputs.items()}
+            members = {n: a for n, a in own.items() if a >= 0 and case.inputs[n].shape[a] == length}
             axes.append(Axis(extent_at(at, len(shape)), members))
         return axes
 

@@ -19,6 +19,7 @@ from ...generate.common import (
 )
 from ...generate.draft import Draft
 from ...generate.features import Crossing, Extent, cross
+from ...generate.shapes import TOTAL
 from .plain import Plain, flag
 
 LENGTH = Extent("length")  # of the axis
@@ -51,15 +52,18 @@ class Along(Plain):
         yield from (cross(each, AXIS_PLACE) for each in self.paths if each is not FLATTENED)
 
     def lanes(self, draft: Draft) -> Lanes:
-        may_flatten = FLATTENED in self.own_features and draft.size != OUTER.name
-        may_flatten = may_flatten and draft.pins.keys().isdisjoint({AXIS_PLACE, NEGATIVE_AXIS})
-        may_flatten = may_flatten and (bool(draft.size) or not draft.least(OUTER))
-        if is_flattened := may_flatten and draft.pick(FLATTENED, (False, False, True)):
+        if is_flattened := self._may_flatten(draft) and draft.pick(FLATTENED, (False, False, True)):
             draft.pins = {**draft.pins, **FIRST_AXIS}
         rank, axis, spelt = draft.axis(others=min(self.ranks) - 1)
         found = draft.extents({LENGTH: 1, OUTER: axis, INNER: rank - axis - 1})
         shape = (*found[OUTER], *found[LENGTH], *found[INNER])
         return Lanes(shape, axis, None if is_flattened else spelt)
+
+    def _may_flatten(self, draft: Draft) -> bool:
+        """With no axis, a case is measured as if along the first."""
+        has_outer = draft.least(OUTER) and draft.size != TOTAL
+        has_axis = has_outer or AXIS_PLACE in draft.pins or NEGATIVE_AXIS in draft.pins
+        return FLATTENED in self.own_features and not has_axis
 
     def axes(self, case: Case) -> list[Axis]:
         name = next(iter(case.inputs))

@@ -35,11 +35,7 @@ class AxisList:
             simplify=lambda case: [self._from_the_front] if _listed(case) else [],
             is_spelling=True,
         )
-        self.unsorted = flag(
-            "unsorted_axes",
-            "axes out of order",
-            lambda case: self._axes(case) != sorted(self._axes(case)),
-        )
+        self.unsorted = flag("unsorted_axes", "axes out of order", self._is_unsorted)
         self.features = (self.form, self.negative, self.unsorted)
 
     def pick_form(self, draft: Draft, options: Sequence[str]) -> str:
@@ -88,18 +84,16 @@ class AxisList:
     def _from_the_front(self, case: Case) -> Case:
         return edits.with_integers(case, "axes", self._axes(case))
 
+    def _is_unsorted(self, case: Case) -> bool:
+        return self._axes(case) != sorted(self._axes(case))
+
     def _repeated(self, case: Case, other_sign: bool) -> Case:
         axes = self._axes(case)
-        lists = {
-            n: case.inputs[n].reshape(-1, len(axes)) for n in self._companions if n in case.inputs
-        }
-        longer = {name: np.hstack([x, x[:, :1]]).ravel() for name, x in lists.items()}
-        case = edits.with_integers(case.with_inputs(**longer), "axes", [*axes, axes[0]])
-        return (
-            edits.with_integers(case, "axes", [*axes, axes[0] - self._rank(case)])
-            if other_sign
-            else case
-        )
+        for name in case.inputs.keys() & self._companions:
+            entries = case.inputs[name].reshape(-1, len(axes))
+            case = case.with_inputs(**{name: np.hstack([entries, entries[:, :1]]).ravel()})
+        rank = self._rank(case) + (1 if self._adds else 0)
+        return edits.with_integers(case, "axes", [*axes, axes[0] - rank if other_sign else axes[0]])
 
     def _shorter(self, case: Case) -> Iterator[Edit]:
         def without(now: Case, entry: int) -> Case:

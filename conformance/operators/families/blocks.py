@@ -1,5 +1,6 @@
 """Operators that trade channels for blocks of pixels. Their extents are counted in blocks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import ClassVar
@@ -10,12 +11,14 @@ from ....reference.case import Case
 from ....reference.definition import Shape
 from ...generate import edits, invalid
 from ...generate.axes import Axis
+from ...generate.choices import weights
 from ...generate.draft import Draft
 from ...generate.features import Count, Extent
 from ...generate.shapes import TOTAL
 from .plain import Plain, attribute
 from .shaped import COLUMNS, ROWS
 
+_MOST_BLOCKS = 256  # in a small case
 PLANES = Extent("planes")  # images, and channels
 BLOCKSIZE = Count("blocksize", (2, 1, 3, 4, 5, 8), lambda case: case.attribute("blocksize"))
 ORDER = attribute("mode", ("DCR", "CRD"))
@@ -52,18 +55,21 @@ class Blocks(Plain):
     with_a_default: ClassVar = {ORDER: "DCR"}
 
     def build(self, draft: Draft) -> Case:
-        sides = (2, 2, 2, 3, 3, 4, *BLOCKSIZE.values)
-        if draft.is_tiny or (draft.cliff >= 2**12 and draft.size != TOTAL):
-            sides = [1] if draft.is_tiny else [2]
-        side = draft.pick(BLOCKSIZE, sides)
-        if draft.cliff and draft.size == TOTAL:
+        side = draft.pick(BLOCKSIZE, self._sides(draft))
+        if draft.size == TOTAL:  # which counts elements, and not blocks
             draft.cliff = max(draft.cliff // side**2 + 1, 4)
         found = draft.extents({PLANES: 2, ROWS: 1, COLUMNS: 1})
         counts = (*found[PLANES], *found[ROWS], *found[COLUMNS])
-        if not draft.cliff and not any(map(draft.least, self.extents)) and prod(counts) > 256:
+        if not self.is_sized(draft) and prod(counts) > _MOST_BLOCKS:
             counts = (*(min(count, 3) for count in counts[:3]), counts[3])
         shape = tuple(count * side**power for count, power in zip(counts, self.powers, strict=True))
         return draft.finish({"input": draft.tensor(shape)}, blocksize=side, mode=draft.pick(ORDER))
+
+    def _sides(self, draft: Draft) -> Sequence[int]:
+        if draft.is_tiny:
+            return [1]
+        is_long = draft.cliff >= 2**12 and draft.size != TOTAL
+        return [2] if is_long else weights({2: 4, 1: 1, 3: 3, 4: 2, 5: 1, 8: 1})
 
     def axes(self, case: Case) -> list[Axis]:
         side, extents = case.attribute("blocksize"), (PLANES, *self.extents)

@@ -6,8 +6,9 @@ import numpy as np
 
 from ....reference.case import Case
 from ....reference.definition import axis_of
-from ....reference.dtypes import DTYPES, comparable, family
+from ....reference.dtypes import comparable, family
 from ...generate import edits, fillings, invalid
+from ...generate.choices import weights
 from ...generate.common import VALUES
 from ...generate.draft import Draft
 from ...generate.features import Feature
@@ -17,11 +18,9 @@ from .along import LENGTH, Along, Lanes
 from .plain import attribute, flag
 
 # close: only the last bits differ. at a limit: many values are the type's lowest, or its highest.
-ARRANGEMENT = Feature[str](
-    "arrangement",
-    ("any", "ties", "all equal", "rising", "falling", "close", "one sign", "at a limit", "a NaN"),
-)
-_ARRANGEMENTS = (*["any", "ties"] * 16, *list(ARRANGEMENT.values[3:-1]) * 4, *ARRANGEMENT.values)
+_COMMON = dict.fromkeys(("rising", "falling", "close", "one sign", "at a limit"), 5)
+_ARRANGEMENTS = {"any": 17, "ties": 17, **_COMMON, "all equal": 1, "a NaN": 1}
+ARRANGEMENT = Feature[str]("arrangement", tuple(_ARRANGEMENTS))
 
 
 def _has_ties(case: Case) -> bool:
@@ -38,9 +37,8 @@ def _without_nan(values: np.ndarray) -> np.ndarray:
 
 
 def _every_special(case: Case) -> Case:
-    return case.with_inputs(
-        **{next(iter(case.inputs)): _without_nan(fillings.every_special(case).data)}
-    )
+    filled = fillings.every_special(case).values
+    return case.with_values(**{name: _without_nan(values) for name, values in filled.items()})
 
 
 class Ordered(Along):
@@ -52,34 +50,37 @@ class Ordered(Along):
     def arranged(self, draft: Draft, lanes: Lanes, last: str = "rising") -> np.ndarray:
         """Values for the lanes. `last` is the arrangement that puts the answer at their far end."""
         # A long axis is tested only by reaching its far end.
-        kinds = (*_ARRANGEMENTS, *[last] * 24) if draft.cliff else _ARRANGEMENTS
+        kinds = weights(_ARRANGEMENTS | {last: 30} if draft.cliff else _ARRANGEMENTS)
         kind = draft.pick(ARRANGEMENT, [last] if draft.cliff >= HUGE else kinds)
-        values, choices = _without_nan(draft.tensor(lanes.shape)), draft.choices
-        flat, numbers = values.reshape(-1), family(draft.dtype)
-        if not flat.size or (
-            draft.pins.get(VALUES) == "counting" and ARRANGEMENT not in draft.pins
-        ):
-            return values
-        if kind in ("ties", "all equal"):
-            pool = 1 if kind == "all equal" else choices.pick((2, 3, lanes.length // 2 + 1))
-            flat[:] = flat[choices.rng.integers(min(pool, flat.size), size=flat.size)]
-        elif kind in ("rising", "falling"):
-            values = np.sort(comparable(values), lanes.axis).astype(values.dtype)
-            values = values if kind == "rising" else np.flip(values, lanes.axis).copy()
-        elif kind == "close" and numbers in ("float", "integer"):
+        values = _without_nan(draft.tensor(lanes.shape))
+        must_count = draft.pins.get(VALUES) == "counting" and ARRANGEMENT not in draft.pins
+        return values if must_count or not values.size else _arrange(draft, kind, values, lanes)
+
+
+def _arrange(draft: Draft, kind: str, values: np.ndarray, lanes: Lanes) -> np.ndarray:
+    choices, rng, flat = draft.choices, draft.choices.rng, values.reshape(-1)
+    is_float, limits = family(draft.dtype) == "float", edits.limits(draft.dtype)
+    match kind:
+        case "ties":
+            kinds = min(choices.pick((2, 3, lanes.length // 2 + 1)), flat.size)
+            flat[:] = flat[rng.integers(kinds, size=flat.size)]
+        case "all equal":
+            flat[:] = flat[0]
+        case "rising" | "falling":
+            rising = np.sort(comparable(values), lanes.axis).astype(values.dtype)
+            return rising if kind == "rising" else np.flip(rising, lanes.axis).copy()
+        case "close" if limits:
             bits = flat.view(f"u{flat.itemsize}")
-            bits[:] = bits[0] ^ choices.rng.integers(8, size=flat.size, dtype=bits.dtype)
-            values = _without_nan(values)
-        elif kind == "one sign" and numbers in ("float", "integer"):
-            flat.view(f"u{flat.itemsize}")[:] |= 1 << 8 * flat.itemsize - 1
-        elif kind == "at a limit" and (limits := edits.limits(draft.dtype)):
-            ends = (*limits, np.inf, -np.inf) if numbers == "float" else limits
-            flat[choices.rng.random(flat.size) < choices.pick((0.5, 0.9))] = np.array(
-                choices.pick(ends), DTYPES[draft.dtype]
-            )
-        elif kind == "a NaN" and numbers == "float":
+            bits[:] = bits[0] ^ rng.integers(8, size=flat.size, dtype=bits.dtype)
+            return _without_nan(values)
+        case "one sign" if limits:
+            flat.view(f"u{flat.itemsize}")[:] |= 2 ** (8 * flat.itemsize - 1)
+        case "at a limit" if limits:
+            limit = choices.pick((*limits, np.inf, -np.inf) if is_float else limits)
+            flat[rng.random(flat.size) < choices.pick((0.5, 0.9))] = np.array(limit, flat.dtype)
+        case "a NaN" if is_float:
             flat[choices.slots(2, flat.size)] = np.nan
-        return values
+    return values
 
 
 KEEPDIMS = attribute("keepdims", (1, 0))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
+from math import prod
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ....reference.case import Case
 from ....reference.definition import Shape
 from ...generate import edits, fillings, invalid
-from ...generate.choices import Choices, Seeded
+from ...generate.choices import Choices, Seeded, weights
 from ...generate.common import AXIS_PLACE, CLIFF, NEGATIVE_AXIS, OPSET, RANK, VALUES
 from ...generate.draft import Draft
 from ...generate.features import BOTH, Crossing, Edit, Feature, Pins, Value, cross
@@ -19,7 +20,7 @@ from ...generate.subject import Subject
 T = TypeVar("T")
 _TRIES = 200
 MASK = Feature[str]("mask", ("half", "sparse", "runs", "all", "none"))
-_MASKS = (*["half"] * 36, *["sparse", "runs"] * 4, *MASK.values)
+_MASKS = weights({"half": 37, "sparse": 5, "runs": 5, "all": 1, "none": 1})
 
 
 class Plain(Subject):
@@ -41,6 +42,10 @@ class Plain(Subject):
         yield from (cross(*pair) for pair in combinations(self.paths, 2))
         large: Pins = {self.size: TOTAL, CLIFF: 2**20, VALUES: "exact"}
         yield from (cross(feature, given=large, group="large") for feature in (*self.paths, *mode))
+
+    def is_sized(self, draft: Draft) -> bool:
+        """Whether a pin fixes the size of some extent."""
+        return any(map(draft.least, self.extents))
 
     def twins(self, case: Case) -> Iterator[tuple[str, Edit]]:
         """One number of a list is one more."""
@@ -108,14 +113,13 @@ def some(draft: Draft, items: Sequence[T], most: int) -> list[T]:
 
 def mask(draft: Draft, shape: Shape) -> np.ndarray:
     """Booleans. In a large one the last is true, since a size is tested at its far end."""
-    kinds = MASK.values[:3] if draft.cliff else _MASKS
-    kind, count = draft.pick(MASK, ["all"] if draft.is_tiny else kinds), int(np.prod(shape))
+    choices, count = draft.choices, prod(shape)
+    kinds = ("half", "sparse", "runs") if draft.cliff else _MASKS
+    kind = draft.pick(MASK, ["all"] if draft.is_tiny else kinds)
     if kind in ("all", "none") or not count:
         return np.full(shape, kind == "all")
-    run = draft.choices.pick((2, 4, 8, 32, 256) if count > 64 else (2, 4)) if kind == "runs" else 1
-    numbers = draft.choices.rng.integers(
-        16 if kind == "sparse" else 2, size=count // run + 1, dtype="u1"
-    )
-    flags = (numbers == 0).repeat(run)[:count]
-    flags[-1 if draft.cliff else draft.choices.below(count)] = True
+    run = choices.pick((2, 4, 8, 32, 256) if count > 64 else (2, 4)) if kind == "runs" else 1
+    dice = choices.rng.integers(16 if kind == "sparse" else 2, size=count // run + 1, dtype="u1")
+    flags = (dice == 0).repeat(run)[:count]
+    flags[-1 if draft.cliff else choices.below(count)] = True
     return flags.reshape(shape)
