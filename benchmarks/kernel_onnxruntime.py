@@ -96,18 +96,20 @@ def _timer(
     return milliseconds
 
 
-def prepare(model: onnx.ModelProto, feeds: dict[str, np.ndarray]) -> Callable[[], np.ndarray]:
+def prepare(model: onnx.ModelProto, feeds: dict[str, np.ndarray]) -> Callable[[], list[np.ndarray]]:
     """The call from NumPy to NumPy. Raises where the provider lacks the operator."""
     session = _session(model)
-    return lambda: np.asarray(session.run(None, feeds)[0])
+    return lambda: [np.asarray(output) for output in session.run(None, feeds)]
 
 
-def gpu_ms(model: onnx.ModelProto, feeds: dict[str, np.ndarray], output: np.ndarray) -> float:
+def gpu_ms(
+    model: onnx.ModelProto, feeds: dict[str, np.ndarray], outputs: list[np.ndarray]
+) -> float:
     empty = helper.make_model(
         helper.make_graph([], "empty", [], []),
         opset_imports=model.opset_import,
         ir_version=model.ir_version,
     )
-    with_node, without = _timer(model, feeds, [output]), _timer(empty, {}, [])
+    with_node, without = _timer(model, feeds, outputs), _timer(empty, {}, [])
     runs = int(np.clip(ROUND_MS / with_node(2), 3, MOST_RUNS))
     return statistics.median(with_node(runs) - without(runs) for _ in range(ROUNDS))

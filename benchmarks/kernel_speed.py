@@ -27,6 +27,7 @@ from opconform.kernels import Device, get_kernel
 from opconform.kernels.bench import Bench, Timing, wall_ms
 from opconform.kernels.bench_cases import BenchCase, read_bench
 from opconform.kernels.package import package_folders
+from opconform.reference.case import Case
 from opconform.reference.contract import case_of_call
 from opconform.reference.oracle import expect
 
@@ -44,6 +45,9 @@ class Job:
         self.op, self.case, self.inputs = op, case, case.draw()
         self.node = case_of_call(op, self.inputs, case.attributes, case.outputs)
         self.check = checker(self.node)
+        # Lists such as `starts` are constants in a model, so the peers get them on the host too.
+        self.lists = [name for name, recipe in case.inputs.items() if recipe.data is not None]
+        self.tensors = {name: x for name, x in self.inputs.items() if name not in self.lists}
 
     def timing(self, bench: Bench) -> Timing:
         call = bench.bind(kernel_for(self.op, bench.device), self.case, self.inputs)
@@ -68,24 +72,30 @@ class Job:
     def torch(self) -> Row:
         import kernel_torch
 
-        call = kernel_torch.prepare(self.op, self.inputs, self.case.attributes)
-        self._require_right(call().cpu().numpy().reshape(expect(self.node).output.shape))
+        lists = {name: self.inputs[name].tolist() for name in self.lists}
+        call = kernel_torch.prepare(self.op, self.tensors, self.case.attributes | lists)
+        pairs = zip(kernel_torch.results(call), expect(self.node).outputs, strict=True)
+        self._require_right([result.reshape(right.shape) for result, right in pairs])
         return {"torch_ms": kernel_torch.gpu_ms(call)}
 
     def onnxruntime(self) -> Row:
         import kernel_onnxruntime
 
-        model = self.node.replace(opset=max(self.node.opset, 18)).model()
-        call = kernel_onnxruntime.prepare(model, self.inputs)
-        output = call()
-        self._require_right(output)
+        opset, case = max(self.node.opset, 18), self.case
+        node = Case.of(
+            self.op, opset, self.inputs, case.attributes, self.lists, outputs=case.outputs
+        )
+        model = node.model()
+        call = kernel_onnxruntime.prepare(model, self.tensors)
+        outputs = call()
+        self._require_right(outputs)
         return {
             "onnxruntime_numpy_ms": wall_ms(call),
-            "onnxruntime_ms": kernel_onnxruntime.gpu_ms(model, self.inputs, output),
+            "onnxruntime_ms": kernel_onnxruntime.gpu_ms(model, self.tensors, outputs),
         }
 
-    def _require_right(self, output: np.ndarray) -> None:
-        if wrong := self.check(output):
+    def _require_right(self, outputs: list[np.ndarray]) -> None:
+        if wrong := self.check(*outputs):
             raise ValueError(f"wrong result: {wrong}")
 
 
