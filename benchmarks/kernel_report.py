@@ -9,7 +9,13 @@ from typing import Any
 
 Row = dict[str, Any]
 Ratios = dict[str, float]
-CORE = ("ScatterND", "Trilu")  # their workloads are summed up apart from the others
+# The workloads are summed up by family. A view moves nothing, so it is in no mean.
+FAMILIES = {
+    "ScatterND and Trilu": ["ScatterND", "Trilu"],
+    "Other indexing": ["Gather", "GatherND", "GatherElements", "ScatterElements", "TensorScatter"],
+}
+MOVEMENT, VIEWS = "Data movement", "views"
+RANKED = [*FAMILIES, MOVEMENT]
 PEERS = {"onnxruntime_ms": "onnxruntime WebGPU", "torch_ms": "PyTorch CUDA"}
 
 
@@ -33,10 +39,10 @@ def spread(what: str, values: Ratios) -> list[str]:
 
 def summary(groups: dict[str, list[Row]]) -> str:
     rows = []
-    for group, name in (("core", " and ".join(CORE)), ("others", "Other operators")):
+    for name in RANKED:
         for key, peer in PEERS.items():
-            rows.append(spread(f"{name}, GPU time against {peer}", ratios(groups[group], key)))
-        whole_calls = ratios(groups[group], "onnxruntime_numpy_ms", "numpy_ms")
+            rows.append(spread(f"{name}, GPU time against {peer}", ratios(groups[name], key)))
+        whole_calls = ratios(groups[name], "onnxruntime_numpy_ms", "numpy_ms")
         rows.append(spread(f"{name}, NumPy to NumPy against onnxruntime WebGPU", whole_calls))
     return table(["speed-up", "geometric mean", "least", "most"], rows)
 
@@ -106,22 +112,25 @@ def draw(rows: list[Row], title: str, path: Path) -> None:
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
+def family(row: Row) -> str:
+    if not row["least_bytes"]:
+        return VIEWS
+    return next((name for name, ops in FAMILIES.items() if row["op"] in ops), MOVEMENT)
+
+
 def grouped(rows: list[Row]) -> dict[str, list[Row]]:
-    groups = {name: [] for name in ("core", "others", "cliff", "untuned", "tiny")}
+    groups = {name: [] for name in (*RANKED, VIEWS, "cliff", "untuned", "tiny")}
     for row in rows:
         if failed := row.get("errors", {}).get("ours"):
             raise SystemExit(f"{row['case']} was not timed: {failed}")
-        name = row["group"]
-        if name == "workload":
-            name = "core" if row["op"] in CORE else "others"
-        groups[name].append(row)
+        groups[family(row) if row["group"] == "workload" else row["group"]].append(row)
     return groups
 
 
 def tables(groups: dict[str, list[Row]]) -> list[str]:
     return [
         summary(groups),
-        *(workloads(groups[name]) for name in ("core", "others")),
+        *(workloads(groups[name]) for name in (*RANKED, VIEWS)),
         *(against_yardsticks(groups[name]) for name in ("cliff", "untuned")),
         tiny_calls(groups["tiny"]),
     ]
@@ -137,7 +146,7 @@ def main() -> None:
     print(*tables(groups), sep="\n\n")
     if args.chart:
         title = f"Speed-up in GPU time, {results['device']} (logarithmic bars)"
-        draw(groups["core"] + groups["others"], title, args.chart)
+        draw([row for name in RANKED for row in groups[name]], title, args.chart)
 
 
 if __name__ == "__main__":

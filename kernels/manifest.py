@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, StringConstraints, model_validator
 
 from .documents import Document, Model
 from .expressions import MAX_EXPRESSION_LENGTH
@@ -112,10 +112,13 @@ class Requirement(Model):
 
 
 class Binding(Model):
+    new_in_format_2 = ("ahead",)
+
     tensor: Name
     name: Name | None = None  # in WGSL; by default the tensor's
     access: Literal["read", "read_write"] = "read"
     element: str = "u32"  # a template over the pass's constants
+    ahead: NonNegativeInt = 0  # of a variadic input, the part this many after the pass's own
 
 
 class Pass(Model):
@@ -150,11 +153,14 @@ class Variant(Model):
 class Routes(Document):
     """The part of a manifest that says how to compute, which operators can share."""
 
+    new_in_format_2 = ("include",)
+
     tunables: dict[Name, int] = {}
     derive: dict[Name, Expression] = {}
     bindings: dict[str, Binding] = {}
     passes: dict[str, Pass] = {}
     variants: list[Variant] = []
+    include: FileName | None = None
 
     def expressions(self) -> Iterator[tuple[str, str]]:
         """Each expression outside `passes`, after its place in the file."""
@@ -178,7 +184,6 @@ class Manifest(Routes):
     type_constraints: dict[str, list[Dtype]]
     element_type: str | None = None  # the type of the data; by default the first input's
     requires: list[Requirement] = []
-    include: FileName | None = None
 
     @property
     def data_type(self) -> str:

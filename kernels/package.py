@@ -36,12 +36,15 @@ class Package:
         self.metadata = read_document(folder / "metadata.json", Metadata)
         own = self.manifest = read_document(self.file, Manifest)
         parts: dict[Path, Routes] = {self.file: own}
-        if own.include:
-            path = self._find(own.include, f"{self.file}: include")
+        path = self.file
+        while name := parts[path].include:
+            place, path = path, self._find(name, f"{path}: include")
+            if path in parts:
+                raise PackageError(f"{place}: include: {name} is included in a circle")
             parts[path] = read_document(path, Routes)
             if (needed := parts[path].format_version) > own.format_version:
-                raise PackageError(f"{self.file}: {own.include} needs formatVersion {needed}")
-            self.manifest = own.including(parts[path])
+                raise PackageError(f"{self.file}: {name} needs formatVersion {needed}")
+            self.manifest = self.manifest.including(parts[path])
         for path, part in parts.items():
             self._check_expressions(path, part)
             self._check_passes(path, part)
@@ -107,6 +110,13 @@ class Package:
             for tensor in (manifest.bindings[binding].tensor for binding in step.bindings):
                 if tensor in manifest.variadic and tensor != step.each:
                     raise PackageError(f"{place}: {tensor} is variadic, so `each` must name it")
+        variadic_inputs = [spec.name for spec in manifest.inputs if spec.variadic]
+        for name, binding in manifest.bindings.items():
+            if binding.ahead and (
+                binding.tensor not in variadic_inputs or binding.access != "read"
+            ):
+                cause = "`ahead` is for reading a variadic input"
+                raise PackageError(f"{self.file}: bindings.{name}: {cause}")
         place = f"{self.file}: attributeConstraints"
         require_known(manifest.attribute_constraints, manifest.attributes, place, "attribute")
         ids = [variant.id for variant in manifest.variants]

@@ -232,13 +232,16 @@ class Schedule:
 
     def _parts(self, step: Pass) -> Iterator[tuple[Scope, tuple[str, ...]]]:
         """The scope and the tensors of a pass: once, or for each part of its variadic tensor."""
-        tensors = tuple(self._manifest.bindings[binding].tensor for binding in step.bindings)
+        bindings = [self._manifest.bindings[name] for name in step.bindings]
         if not step.each:
-            yield self._scope, tensors
+            yield self._scope, tuple(binding.tensor for binding in bindings)
             return
-        for number, part in enumerate(parts_among(step.each, self.inputs | self.outputs)):
-            bound = tuple(part if tensor == step.each else tensor for tensor in tensors)
-            yield PartScope(self._scope, number), bound
+        for number in range(len(parts_among(step.each, self.inputs | self.outputs))):
+            tensors = (
+                part_name(b.tensor, number + b.ahead) if b.tensor == step.each else b.tensor
+                for b in bindings
+            )
+            yield PartScope(self._scope, number), tuple(tensors)
 
 
 def _check_types(manifest: Manifest, inputs: Mapping[str, TensorType]) -> None:

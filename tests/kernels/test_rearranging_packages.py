@@ -77,7 +77,7 @@ class Draw:
     def parts(self):
         shape = self.shape(1, 3)
         axis = self.between(-len(shape), len(shape) - 1)
-        lengths = [self.pick(SIZES) for _ in range(self.pick([1, 2, 2, 3, 3, 4, 70]))]
+        lengths = [self.pick(SIZES) for _ in range(self.pick([1, 2, 2, 3, 4, 7, 8, 70]))]
         shape[axis] = sum(lengths)
         whole = self.tensor(shape)
         return whole, np.split(whole, np.cumsum(lengths)[:-1], axis), axis
