@@ -88,9 +88,17 @@ class Scheduler:
             return value
         if type(value) in (bool, int, float):
             return self._number(name, given)
-        if name in self._on_host and isinstance(value, list | tuple) and not value:
-            return np.zeros(0, np.int64)
-        return np.asarray(value)
+        try:
+            array = np.asarray(value)
+        except ValueError as error:
+            raise self._invalid(f"{name} is not a tensor: {error}") from None
+        spec = self._spec(name)
+        if isinstance(value, list | tuple) and (spec.integers or spec.range):
+            if not array.size:
+                return array.astype(np.int64)  # NumPy makes an empty list float64
+            if spec.integers and array.dtype.kind != "i":
+                raise self._invalid(f"{name} is {value!r}, not a list of int64")
+        return array
 
     def _number(self, name: str, given: Mapping[str, Any]) -> np.ndarray:
         """As in NumPy, a Python number takes the dtype of the tensors that it must match."""

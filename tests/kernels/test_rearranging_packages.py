@@ -219,6 +219,16 @@ def test_a_python_number_takes_the_dtype_of_the_data(kernels):
     assert bits_of(masked) == bits_of(np.float16([1, -np.inf]))
 
 
+def test_an_empty_list_serves_as_indices(kernels):
+    output = kernels["ReverseSequence"](input=ones(3, 0), sequence_lens=[])["Y"]
+    assert output.shape == (3, 0)
+
+
+def test_a_concat_takes_seven_parts_in_a_dispatch(kernels):
+    call = kernels["Concat"].bind(inputs=[ones(2, 4)] * 15, axis=1)
+    assert [len(call.shaders(variant)) for variant in call.variants] == [3, 3]
+
+
 class TestViews:
     @pytest.fixture
     def pair(self, device, kernels):
@@ -287,6 +297,9 @@ IMAGE = {"input": ones(1, 4, 2, 3)}
         ("Slice", SLICE | {"ends": [1]}, "length 2, but ends 1"),
         ("Slice", SLICE | {"starts": [[0, 0]]}, "starts must have rank 1"),
         ("Slice", SLICE | {"ends": np.int32([1, 1])}, "ends is int32, but starts is int64"),
+        ("Slice", SLICE | {"ends": [1, None]}, r"ends is \[1, None\], not a list of int64"),
+        ("Slice", SLICE | {"ends": [1, MOST + 1]}, "not a list of int64"),
+        ("Slice", SLICE | {"data": [[1], [2, 3]]}, "data is not a tensor"),
         ("Pad", DATA | {"pads": [1, 1]}, "2 axes call for 4"),
         ("Pad", DATA | {"pads": [-2, 0, -1, 0]}, "negative size"),
         ("Pad", DATA | {"pads": [-2, 0, 1, 0], "mode": "edge"}, "axis 0 is empty"),
