@@ -9,7 +9,7 @@ from typing import Any
 
 Row = dict[str, Any]
 Ratios = dict[str, float]
-# The workloads are summed up by family. A view moves nothing, so it is in no mean.
+# The workloads are summed up by family. A view moves nothing, so it is left out.
 FAMILIES = {
     "ScatterND and Trilu": ["ScatterND", "Trilu"],
     "Other indexing": ["Gather", "GatherND", "GatherElements", "ScatterElements", "TensorScatter"],
@@ -130,7 +130,7 @@ def grouped(rows: list[Row]) -> dict[str, list[Row]]:
 def tables(groups: dict[str, list[Row]]) -> list[str]:
     return [
         summary(groups),
-        *(workloads(groups[name]) for name in (*RANKED, VIEWS)),
+        *(workloads(groups[name]) for name in RANKED),
         *(against_yardsticks(groups[name]) for name in ("cliff", "untuned")),
         tiny_calls(groups["tiny"]),
     ]

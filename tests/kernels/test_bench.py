@@ -143,5 +143,5 @@ def test_the_docs_give_the_measured_figures():
     report = [sys.executable, root / "benchmarks/kernel_report.py", root / "docs/kernel-speed.json"]
     tables = subprocess.check_output(report, encoding="utf-8").strip().split("\n\n")
     page = (root / "docs/kernel-speed.md").read_text(encoding="utf-8")
-    assert len(tables) == 6
+    assert len(tables) == 7
     assert [table for table in tables if table not in page] == []
