@@ -26,6 +26,7 @@ FEW = 64
 _PRECISION = 1 / 128
 # A case within these sizes that no single cut helps gets some tries at cutting all axes at once.
 _READABLE, _LARGEST_RESHAPED, _RESHAPES = 16, 4096, 60
+_LARGEST_FILLED = 2**24  # an empty tensor may have vast sides
 _PLAIN_VALUES = {"string": ("a", "b", ""), "bool": (False, True)}
 _PLAIN_OFFSETS = (0, *(sign * n for n in (1, 2, 3, 2**8, 2**16, 2**31, 2**32) for sign in (1, -1)))
 
@@ -86,7 +87,8 @@ class Shrinker:
                 case = case if axis.length(case) else axis.resize(case, 1)
             return edits.recount()(case)
 
-        if not all(axis.length(self.case) for axis in self._subject.axes(self.case)):
+        has_empty = not all(axis.length(self.case) for axis in self._subject.axes(self.case))
+        if has_empty and prod(filter(None, self.case.data.shape)) <= _LARGEST_FILLED:
             self._try(filled)
 
     def _cut_axes(self) -> None:

@@ -61,3 +61,14 @@ def test_the_ten_line_executor_of_the_docs_conforms(tmp_path):
 def test_the_c_example_conforms(tmp_path, c_example):
     report = run_suite(tmp_path, c_example, "--op", "Trilu", "--effort", "quick")
     assert report.verdict == "conforms"
+
+
+def test_onnxruntime_is_found_to_mishandle_a_slice_that_goes_back_and_keeps_nothing(tmp_path):
+    filters = ["--op", "Slice", "--dtype", "float32", "-k", "start-end-step"]
+    report = run_suite(tmp_path, "onnxruntime", *filters)
+    failed = (finding for finding in report.findings if finding.severity == "failed")
+    bundles = [read_bundle(bundle_folder(tmp_path / "conformance-report", f.id)) for f in failed]
+    assert any(
+        bundle.cases[-1].inputs.get("steps", [1])[0] < 0 and not bundle.expected[-1][0].size
+        for bundle in bundles
+    )

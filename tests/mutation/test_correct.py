@@ -15,7 +15,9 @@ from opconform.reference.verdict import judge
 
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 
+import correct_orders
 from correct import ADVISED, PEDANTIC
+from mutation.suites import opconform
 
 INTEGERS = {name for name in DTYPES if family(name) == "integer"}
 REDUCTIONS = ("add", "mul", "max", "min", "mean")
@@ -72,3 +74,17 @@ def test_what_onnx_leaves_open_earns_advisories_and_no_failure(name, dtypes, red
     found = departures(ADVISED[name])
     assert {outcome for outcome, *_ in found} == {"advisory"}
     assert found >= {("advisory", dtype, each) for dtype in dtypes for each in reductions}
+
+
+@pytest.mark.parametrize("op", ["TopK", "ArgMax", "ArgMin", "Unique", "CumSum", "Range"])
+def test_other_ties_and_orders_never_fail_and_the_allowed_ones_earn_no_advisory(op):
+    complaints, executors = {}, correct_orders.PEDANTIC | correct_orders.ADVISED
+
+    def take(check):
+        for name, executor in executors.items():
+            if complaint := check.complaint(executor):
+                complaints[name, complaint.fails] = complaint.text, check.case
+        return True
+
+    opconform(op, 0, take, effort="quick", stages=["small"])
+    assert complaints.keys() <= {(name, False) for name in correct_orders.ADVISED}

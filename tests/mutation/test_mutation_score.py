@@ -29,6 +29,8 @@ from mutation_score import SMALL, main
 
 # It differs only where `upper` is neither 0 nor 1, and ONNX calls that attribute a boolean.
 EQUIVALENT = {"Trilu/upper-tested-against-one"}
+# ONNX's shape inference refuses the only models that show it, so none is drawn.
+OUT_OF_REACH = {"OneHot/scalar-index-gets-a-batch"}
 # ONNX's text allows what these do, so they fail only under --pedantic.
 ADVISED = {
     "ScatterND/float16-sums-flush-subnormals",
@@ -44,6 +46,8 @@ ADVISED = {
     "ScatterND/bfloat16-product-truncated",
     "ScatterND/float16-ties-round-away",
     "ScatterElements/float16-mul-flushes",
+    "TopK/radix-sort-parts-the-zeros",
+    "ArgMax/zeros-ordered-by-sign",
 }
 small_cases = partial(opconform, stages=("small", "sequences", "invalid"))
 without_cliffs = partial(opconform, stages=("small", "sequences", "invalid", "medium"))
@@ -53,7 +57,7 @@ quick_floats = partial(small_cases, effort="quick", dtypes=("float32",))
 @pytest.mark.parametrize("op", KERNELS)
 def test_the_plan_catches_faults_that_need_no_size(op):
     faults = {name for name, each in PLANTED.items() if each.op == op and not each.needs_size}
-    faults -= EQUIVALENT | ADVISED
+    faults -= EQUIVALENT | OUT_OF_REACH | ADVISED
     assert len(faults) >= 6
     assert failures(hunt(without_cliffs, op, 0, faults)).keys() == faults
 
@@ -64,6 +68,8 @@ def test_the_plan_catches_faults_that_need_no_size(op):
         ("ScatterND", False, small_cases),
         ("ScatterND", True, partial(without_cliffs, dtypes=("int8",))),
         ("ScatterElements", False, small_cases),
+        ("TopK", False, small_cases),
+        ("ArgMax", False, small_cases),
     ],
 )
 def test_faults_that_onnx_allows_are_caught_only_under_pedantic(op, needs_size, suite):
