@@ -1,10 +1,15 @@
 """What an executor has declared that it does not take."""
 
+from collections.abc import Iterator
+
 from ...executors.protocol import Description
 from ...reference.case import Case
 from ...reference.dtypes import dtype_name
 from ...reference.protos import Node
 from ...reference.schema import holds_values, schema
+
+# An executor need not declare these to be sent indices, sizes and conditions.
+_OF_INDICES = ("int64", "int32", "bool")
 
 
 def outside_limits(executor: Description, case: Case) -> str:
@@ -17,15 +22,18 @@ def outside_limits(executor: Description, case: Case) -> str:
     for node in case.nodes:
         if limits.ops is not None and node.op not in limits.ops:
             return f"it declares that it lacks {node.op}"
-        if limits.dtypes is not None and (dtype := _dtype(case, node)) not in (*limits.dtypes, ""):
-            return f"it declares that it lacks {dtype}"
+        for dtype in _dtypes(case, node) if limits.dtypes is not None else ():
+            if dtype not in (limits.dtypes or ()):
+                return f"it declares that it lacks {dtype}"
     return ""
 
 
-def _dtype(case: Case, node: Node) -> str:
-    """That of a node's values, or "" if another node makes them."""
+def _dtypes(case: Case, node: Node) -> Iterator[str]:
+    """Those that a node needs, as far as the case's own tensors show."""
     if len(case.nodes) == 1:
-        return case.dtype
+        yield case.dtype
     inputs, tensors = schema(node.op).inputs, case.tensors
-    names = (n for at, n in enumerate(node.inputs) if holds_values(node.op, inputs.name(at)))
-    return dtype_name(tensors[name].dtype) if (name := next(names, "")) in tensors else ""
+    for at, name in enumerate(node.inputs):
+        dtype = dtype_name(tensors[name].dtype) if name in tensors else ""
+        if dtype and (holds_values(node.op, inputs.name(at)) or dtype not in _OF_INDICES):
+            yield dtype

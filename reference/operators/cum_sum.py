@@ -42,9 +42,6 @@ class CumSum(Operator):
         prefixes = Prefixes(values, rows * values.shape[1] + steps, places.size)
         return reductions.leeway("add", prefixes, expected, got)
 
-    def for_reference(self, case: Case) -> Case | None:
-        return case if case.data.size else None
-
 
 def _lanes(case: Case) -> np.ndarray:
     """The input, with the axis last and in the order of summing."""

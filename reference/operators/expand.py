@@ -20,7 +20,7 @@ class Expand(Mover):
 
     def for_reference(self, case: Case) -> Case | None:
         # It multiplies by ones, which turns a complex infinity into NaN.
-        return None if family(case.dtype) in ("complex", "string") else case
+        return None if family(case.dtype) == "complex" else case
 
 
 OPERATOR = Expand()

@@ -38,7 +38,7 @@ class OneHot(Mover):
         return case.inputs["values"][(places == classes).view(np.uint8)]
 
     def for_reference(self, case: Case) -> Case | None:
-        # It casts neither input: a fraction names no place, and a narrow type overflows.
+        # It casts neither input, so that an index with a fraction names no place.
         return case.with_inputs(indices=_in_int64(case), depth=np.array(depth_of(case), np.int64))
 
     def _axis(self, case: Case) -> int:

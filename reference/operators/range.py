@@ -62,7 +62,7 @@ class Range(Operator):
         return Leeway(narrow.admits(got), low=narrow.low, high=narrow.high)
 
     def for_reference(self, case: Case) -> Case | None:
-        # np.arange counts in float64, and takes its step from the first two elements.
+        # It works in float64, which miscounts large integers and rounds other floats twice.
         is_plain = all(abs(number.item()) < 2**31 for number in case.inputs.values())
         return case if family(case.dtype) == "integer" and is_plain else None
 

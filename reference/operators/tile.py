@@ -25,8 +25,5 @@ class Tile(Mover):
             output = output.take(np.arange(side) % output.shape[axis], axis)
         return output
 
-    def for_reference(self, case: Case) -> Case | None:
-        return case if case.data.ndim and case.data.size and case.inputs["repeats"].all() else None
-
 
 OPERATOR = Tile()

@@ -189,3 +189,10 @@ def test_hypothesis_shrinks_a_public_case_to_a_few_small_numbers():
 def test_a_bad_pin_is_named(op, pins, message):
     with pytest.raises(InvalidArgument, match=message):
         cases(op, **pins)
+
+
+@each_operator
+def test_the_docs_name_every_feature_and_extent(op):
+    docs = Path(__file__).parents[2] / "docs"
+    text = "".join((docs / page).read_text("utf-8") for page in ("operators.md", "strategies.md"))
+    assert [name for name in SUBJECTS[op].pinnable if f"`{name}`" not in text] == []
