@@ -10,8 +10,9 @@ import onnx
 
 NOT_IMPLEMENTED = re.compile(
     r"-213:The function/feature is not implemented"
-    r"|Unsupported operations|Unsupported data type|data type = \w+ is not supported"
-    r"|dims_ <= \(size_t\)MAX_DIMS"  # a Mat has at most 10 dimensions
+    r"|Unsupported operation|Unsupported data type|data type = \w+ is not supported"
+    r"|unsupported output type|input == CV_32F \|\| "
+    r"|(dims_ <=|shape_size <) \(size_t\)MAX_DIMS|ndims <= PAD_MAX_DIMS"  # limits on the rank
 )
 # An error may quote another, so the last one is the cause.
 ERROR = re.compile(r".*[/\\](?P<place>[\w.]+:\d+): error: \(-\d+:(?P<kind>[^)]*)\) (?P<cause>.*)")

@@ -16,7 +16,8 @@ NOT_IMPLEMENTED = re.compile(
     r"No conversion rule found"
     r"|Unsupported value of attribute: `reduction`.*got: mean"
     r"|Loading input model\s+Unsupported type"
-    r"|does not support string|input precision: string"
+    r"|does not support string|input precision: string|unsupported src_prc: string"
+    r"|Unsupported padding mode: \[wrap\]|doesn't support \w+ operation with dynamic rank"
     r"|element_type.hpp:\d+:\s+Unknown type"
 )
 # What its messages open with, which would push the cause out of a one-line summary.

@@ -13,7 +13,7 @@ from tvm.relax.frontend.onnx import from_onnx
 
 NOT_IMPLEMENTED = re.compile(
     r"unknown dtype|(not|n't) (yet |currently )?supported|is (currently )?unsupported"
-    r"|Only .* (are|currently) supported"
+    r"|Only .* (are|currently) supported|must be a constant"
 )
 EXPLAINED_CHECK = re.compile(
     r"(?P<check>Check failed: .*?(\) is false| vs\. \S+\) )): (?P<cause>\S.*)"
