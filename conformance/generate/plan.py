@@ -103,7 +103,10 @@ class Plan:
         """How many cases the search draws: over half as many as the plan's small ones."""
         effort, bins = self.effort, sum(len(t.bins) for t in self.tables_of("small"))
         cells, invalid = len(self.tables[0].bins), len(self.subject.corruptions)
-        planned = bins + cells * effort.draws + 2 * invalid + 30 * effort.twins
+        name = self.subject.name
+        lists = sum(not holds_values(name, each.name) for each in schema(name).inputs.formals)
+        twins = (24 + 6 * max(lists, 1)) * effort.twins
+        planned = bins + cells * effort.draws + 2 * invalid + twins
         return round(planned * effort.rounds * (0.9 if effort.thorough else 0.6))
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 from ...reference.case import Case
 from ..generate.axes import Axis
 from ..generate.choices import weights
-from ..generate.common import CONSTANTS
+from ..generate.common import CONSTANTS, RANK
 from ..generate.draft import Draft
 from ..generate.features import Crossing, Edit, Feature, cross
 from ..generate.outline import OpsetsWith, from_opset
@@ -53,6 +53,7 @@ class Shape(Shaped):
         f"a side of 2^{n} + 1": _with_a_side_of(2**n + 1) for n in (24, 31, 32)
     }
     with_a_default: ClassVar = {START: "0"}
+    revealing: ClassVar = {START: "0", END: "absent", RANK: 1}
 
     @cached_property
     def opsets_with(self) -> OpsetsWith:

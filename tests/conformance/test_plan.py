@@ -106,7 +106,8 @@ def test_quick_shares_its_cases_among_the_modes_that_most_runtimes_have(op):
     plan, found = drawn(op, "quick", 0, ("float32",), 24, ("small",))
     modes = Counter(trial.bins[plan.subject.mode] for trial in found)
     since = plan.subject.operator.choices.get(plan.subject.mode.name, {})
-    counts = [count for mode, count in modes.items() if since.get(mode, 0) <= COMMON_OPSET]
+    newest = max(COMMON_OPSET, plan.subject.opsets[0])
+    counts = [count for mode, count in modes.items() if since.get(mode, 0) <= newest]
     assert max(counts) <= 2.5 * min(counts)
 
 

@@ -9,7 +9,7 @@ from ....reference.definition import axis_of
 from ....reference.dtypes import comparable, family
 from ...generate import edits, fillings, invalid
 from ...generate.choices import weights
-from ...generate.common import VALUES
+from ...generate.common import INNER, OUTER, VALUES
 from ...generate.draft import Draft
 from ...generate.features import Feature
 from ...generate.outline import mode_feature
@@ -43,6 +43,7 @@ def _every_special(case: Case) -> Case:
 
 class Ordered(Along):
     reads_values = True
+    modest = (OUTER, INNER)  # sorting is slow
     # ONNX gives a NaN no order, so one would leave every other value unchecked.
     own_fillings: ClassVar = {fillings.EVERY_SPECIAL: _every_special}
     permitted: ClassVar = {ARRANGEMENT: "any"}
