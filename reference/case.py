@@ -172,7 +172,7 @@ class Case:
     def with_inputs(self, **tensors: np.ndarray) -> "Case":
         return self.replace(inputs=self.inputs | tensors)
 
-    def with_values(self, **tensors: np.ndarray) -> "Case":
+    def with_tensors(self, **tensors: np.ndarray) -> "Case":
         """Replace some tensors, be they inputs or attributes."""
         attributes = {name: tensors.pop(name) for name in tensors.keys() - self.inputs.keys()}
         return self.replace(

@@ -69,9 +69,8 @@ class Operator(ABC):
         """Raise `InvalidCase` for a broken shape rule, before ONNX's inference has its say."""
         if (shape := self.output_shape(case)) is not None:
             require(min(shape, default=0) >= 0, f"the output cannot have the shape {list(shape)}")
-            require(
-                prod(filter(None, shape)) < _TOO_MANY, f"no tensor is as large as {list(shape)}"
-            )
+            size = prod(filter(None, shape))
+            require(size < _TOO_MANY, f"no tensor is as large as {list(shape)}")
 
     def output_shape(self, case: Case) -> Shape | None:
         """Needed where the output can outgrow the inputs. It may raise as `check` does."""
@@ -133,7 +132,7 @@ class Mover(Operator):
         for name, tensor in case.values.items():
             numbered[name] = np.arange(first, first + tensor.size).reshape(tensor.shape)
             first += tensor.size
-        return self.outputs(case.with_values(**numbered))
+        return self.outputs(case.with_tensors(**numbered))
 
 
 class Reshaper(Mover):

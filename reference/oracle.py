@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from math import prod
 
 import numpy as np
 from onnx import GraphProto, NodeProto
@@ -16,6 +17,8 @@ REFERENCE = "onnx.reference"
 VECTORISED = "vectorised NumPy"
 # onnx.reference loops in Python, at a few microseconds a step.
 MOST_REFERENCE_STEPS = 4096
+# A few bytes of input can ask for an output that would fill any memory.
+MOST_ELEMENTS = 2**32
 
 
 class OracleError(Exception):
@@ -40,6 +43,8 @@ def expect(case: Case) -> Expectation:
 
     def compute(step: Case) -> Sequence[np.ndarray]:
         operator = operator_of(step)
+        if (size := prod(operator.output_shape(step) or ())) > MOST_ELEMENTS:
+            raise MemoryError(f"an output may have {MOST_ELEMENTS:,} elements, not {size:,}")
         quick = operator.reference_steps(step) <= MOST_REFERENCE_STEPS
         if guarded := quick and operator.for_reference(step):
             oracles[REFERENCE] = None

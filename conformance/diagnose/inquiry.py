@@ -1,7 +1,6 @@
 """Learn what a shrunk failure depends on, and test that on fresh cases in and around it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import permutations
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from ..run.trial import Trial
 from .findings import Explanation, OpenFinding
 from .learn import Facts, Learner
 from .losses import losses_in, share_a_loss
-from .needs import VALUES, may_need_more
+from .needs import are_of_two_faults, needs_of_both
 from .reproduce import Reproduction
 from .separate import are_two_faults, common_to, messages_like, shared_effects
 from .vary import Variations
@@ -55,7 +54,7 @@ class Inquiry:
             self._failures, self._passes = [*same.failures, *own], [*same.passes, *self._passes]
             self._others = [each for each in self._others if each is not same]
             self._hidden = self._hidden_regions()
-            self._needs = _needs_of_both(same.needs, self._needs)
+            self._needs = needs_of_both(same.needs, self._needs)
             own, cause = self._refine()
         self._found.allow(0.3)
         where = where_of(cause)
@@ -95,15 +94,10 @@ class Inquiry:
         facts, theirs = self._witness.facts, other.finding.features
         if losses_in(facts) and losses_in(theirs):
             return share_a_loss(facts, theirs)
-        if other.needs is not None and self._needs is not None and other.needs != self._needs:
-            # Plain values may come right by luck, so that alone does not part two in one place.
-            is_one_place = covers(where_of(cause), theirs) and covers(
-                where_of(other.finding.cause), facts
-            )
-            is_by_luck = is_one_place and other.needs ^ self._needs == {VALUES}
-            pairs = permutations((other.needs, self._needs))
-            if not is_by_luck and not any(may_need_more(*pair) for pair in pairs):
-                return False
+        causes = where_of(cause), where_of(other.finding.cause)
+        is_one_place = covers(causes[0], theirs) and covers(causes[1], facts)
+        if are_of_two_faults(other.needs, self._needs, in_one_place=is_one_place):
+            return False
         # A crash is too grave to stand behind another kind, and a wrong answer behind an error.
         old, new = other.finding.kind, self._witness.verdict.kind
         if old != new and (old in _WITHOUT_AN_ANSWER or new in ("crash", "hang")):
@@ -251,12 +245,3 @@ class Inquiry:
                     name = axis.extent.name
                     yield f"size matters: fails with {name} = {now:,}, not with {then:,}"
                     break
-
-
-def _needs_of_both(
-    first: frozenset[str] | None, second: frozenset[str] | None
-) -> frozenset[str] | None:
-    """None if they are not to be relied on."""
-    if first is None or second is None:
-        return second if first is None else first
-    return None if first ^ second == {VALUES} else first & second

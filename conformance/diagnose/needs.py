@@ -22,9 +22,10 @@ from ..run.outcome import Outcome, Sighting
 from ..run.trial import Trial
 from .losses import losses_in
 
+Needs = frozenset[str] | None  # None where they are unknown
 # Every failure is run again, which must stay cheap.
 _LARGEST = 2**13
-VALUES = "values"  # and their dtype, since most types cannot hold another's values
+_VALUES = "values"  # and their dtype, since most types cannot hold another's values
 _MEASURED: WeakKeyDictionary[Outcome, Sighting] = WeakKeyDictionary()
 _TRIED: WeakKeyDictionary[Outcome, dict[tuple[Edit, ...], Outcome | None]] = WeakKeyDictionary()
 
@@ -46,7 +47,23 @@ def with_needs(link: Link, outcome: Outcome) -> Sighting:
 
 def may_need_more(own: frozenset[str], other: frozenset[str]) -> bool:
     """A fault that misreads one spelling may be set right by luck when another changes."""
-    return bool(own - {VALUES}) and own < other
+    return bool(own - {_VALUES}) and own < other
+
+
+def are_of_two_faults(first: Needs, second: Needs, *, in_one_place: bool) -> bool:
+    """Plain values may come right by luck, so those alone part no two failures in one place."""
+    if first is None or second is None or first == second:
+        return False
+    if in_one_place and first ^ second == {_VALUES}:
+        return False
+    return not may_need_more(first, second) and not may_need_more(second, first)
+
+
+def needs_of_both(first: Needs, second: Needs) -> Needs:
+    """Those of one fault that was measured twice."""
+    if first is None or second is None:
+        return second if first is None else first
+    return None if first ^ second == {_VALUES} else first & second
 
 
 def with_plain_values(link: Link, outcome: Outcome) -> Outcome | None:
@@ -81,7 +98,7 @@ def _measure(link: Link, outcome: Outcome, wrong: np.ndarray) -> frozenset[str]:
         return frozenset()
     needs = {name for name, changes in spellings.items() if only_mends(changes)}
     if mends(*([fill] for fill in _FILLS)):
-        needs.add(VALUES)
+        needs.add(_VALUES)
     if not needs:  # either of two spellings will do
         raise _Unknown
     return frozenset(needs)
@@ -139,7 +156,7 @@ def _plain(case: Case, order: int) -> Case:
     new[old.argsort(kind="stable")[::order]] = rising
     parts = np.split(new, np.cumsum([tensor.size for tensor in tensors.values()]))
     shaped = {n: part.reshape(tensors[n].shape) for n, part in zip(tensors, parts, strict=False)}
-    return case.with_values(**shaped)
+    return case.with_tensors(**shaped)
 
 
 # A maximum hides a lost update that is small, so each is tried as a large one too.

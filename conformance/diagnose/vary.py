@@ -136,7 +136,7 @@ class Variations:
                 new = values.fill(self._choices.rng, case.dtype, style, old.size)
                 inputs[name] = new.reshape(old.shape)
             return (
-                edits.recount(start=7)(case) if style == "counting" else case.with_values(**inputs)
+                edits.recount(start=7)(case) if style == "counting" else case.with_tensors(**inputs)
             )
 
         return edit
@@ -162,6 +162,6 @@ def _with_values_of(source: Case) -> Edit:
                 inputs[name] = np.resize(
                     edits.converted(source.values[name], case.dtype), old.shape
                 )
-        return case.with_values(**inputs)
+        return case.with_tensors(**inputs)
 
     return edit

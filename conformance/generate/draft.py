@@ -184,14 +184,10 @@ class Draft:
         formal, defaults = schema(op, opset), schema(op).defaults
         spell_out = self.pick(DEFAULTS) == "given"
         tensors = {name: tensor for name, tensor in inputs.items() if tensor is not None}
-        spelt = {
-            name: value
-            for name, value in attributes.items()
-            if value is not None
-            and (
-                not is_same(value, defaults.get(name)) or (spell_out and name in formal.attributes)
-            )
-        }
+        spelt = {name: value for name, value in attributes.items() if value is not None}
+        for name, default in defaults.items():
+            if is_same(spelt.get(name), default) and not (spell_out and name in formal.attributes):
+                del spelt[name]
         constants = self._constants(list(tensors))
         last = formal.inputs.formals[-1]
         may_blank = last.optional and last.name not in tensors

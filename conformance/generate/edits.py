@@ -44,7 +44,7 @@ def recount(dtype: str | None = None, start: int = 0) -> Edit:
         for name, old in case.values.items():
             inputs[name] = values.counting(dtype or case.dtype, old.size, at).reshape(old.shape)
             at += old.size
-        return _at_an_opset_that_fits(case.with_values(**inputs))
+        return _at_an_opset_that_fits(case.with_tensors(**inputs))
 
     return edit
 
@@ -54,7 +54,7 @@ def recast(dtype: str) -> Edit:
 
     def edit(case: Case) -> Case:
         inputs = {name: converted(tensor, dtype) for name, tensor in case.values.items()}
-        return _at_an_opset_that_fits(case.with_values(**inputs))
+        return _at_an_opset_that_fits(case.with_tensors(**inputs))
 
     return edit
 
@@ -100,7 +100,7 @@ def set_element(name: str, place: int, value: object) -> Edit:
     def edit(case: Case) -> Case:
         tensor = (case.inputs | case.values)[name].copy()
         tensor.flat[place] = value
-        return case.with_values(**{name: tensor})
+        return case.with_tensors(**{name: tensor})
 
     return edit
 

@@ -46,7 +46,7 @@ def _specials(name: str, first: int) -> Edit:
         if name not in case.values or family(case.dtype) not in ("float", "integer", "string"):
             return case
         stock = np.roll(specials(case.dtype), -first)
-        return case.with_values(**{name: np.resize(stock, case.values[name].shape)})
+        return case.with_tensors(**{name: np.resize(stock, case.values[name].shape)})
 
     return edit
 

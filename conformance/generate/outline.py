@@ -28,6 +28,8 @@ class Outline:
     never_empty: ClassVar[tuple[Extent, ...]] = ()
     # Those that pass the largest cliffs only as part of the total.
     modest: ClassVar[tuple[Extent, ...]] = ()
+    # Whether a case past 2^31 elements fits in memory: not with an index or a flag for each.
+    has_giants: ClassVar[bool] = True
     # Whether some inputs of one role may be constants while others are fed.
     mixes_constants: ClassVar[bool] = False
     # How seldom a free case is empty or has one element, beside the usual share.

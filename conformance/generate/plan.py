@@ -162,7 +162,7 @@ class Plan:
             yield cross((INVALID, [name]), given=corruption.given, group="invalid")
         for name, law in subject.laws.items() if set(LAW_DTYPES) & set(self.dtypes) else ():
             yield cross((LAW, [name]), given=law.given, group="laws")
-        if effort.giant and psutil.virtual_memory().total >= _GIANT_MEMORY:
+        if effort.giant and subject.has_giants and psutil.virtual_memory().total >= _GIANT_MEMORY:
             pins = {subject.size: TOTAL, DTYPE: "uint8"}
             yield cross((CLIFF, [GIANT]), given=pins, group="giant")
 

@@ -53,7 +53,7 @@ def twin_edits(subject: Subject, case: Case, dtypes: Sequence[str]) -> Iterator[
     other_sign = case.dtype.removeprefix("u") if case.dtype.startswith("u") else f"u{case.dtype}"
     if family(case.dtype) == "integer" and other_sign in dtypes:
         views = {name: tensor.view(other_sign) for name, tensor in case.values.items()}
-        yield "bits", lambda now: now.with_values(**views)
+        yield "bits", lambda now: now.with_tensors(**views)
     axes = [axis for axis in subject.axes(case) if axis.extent and axis.length(case) > 1]
     for axis in axes[:_MOST_SHAPES]:
         yield "shape", lambda now, axis=axis: axis.keep(now, np.arange(axis.length(now) - 1))

@@ -25,6 +25,7 @@ SHORT = flag(
 
 class Compress(Along):
     name = "Compress"
+    has_giants = False
     own_features: ClassVar = (FLATTENED, SHORT, MASK)
     paths: ClassVar = (FLATTENED, SHORT)
     own_corruptions: ClassVar = {

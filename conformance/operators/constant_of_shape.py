@@ -26,7 +26,7 @@ class ConstantOfShape(Shaped):
         **invalid.at_limits("input"),
         "a negative side": edits.set_element("input", -1, -2),
         "sides that wrap": invalid.relisted("input", lambda _: [2**32, 2**32]),
-        "two values": lambda case: case.with_values(value=case.values["value"].repeat(2)),
+        "two values": lambda case: case.with_tensors(value=case.values["value"].repeat(2)),
     }
     corruptible = revealing = _WITH_A_VALUE
 

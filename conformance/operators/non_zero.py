@@ -12,6 +12,7 @@ from .families.shaped import Shaped
 
 class NonZero(Shaped):
     name = "NonZero"
+    has_giants = False
     reads_values = True
     own_features: ClassVar = (MASK,)
     paths: ClassVar = (MASK,)

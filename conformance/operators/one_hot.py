@@ -43,6 +43,7 @@ class _Depth(Lengthwise, Entry):
 
 class OneHot(Along):
     name = "OneHot"
+    has_giants = False
     never_empty = (LENGTH,)
     ranks = RANK.values[1:]  # of the output: ONNX's shape inference refuses a single index
     own_features: ClassVar = (INDEX_DTYPE, DEPTH_DTYPE, DEPTH_RANK, INDICES, FRACTION)

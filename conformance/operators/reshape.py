@@ -13,9 +13,9 @@ from ...reference.definition import Shape
 from ...reference.operators import operator_of
 from ..generate import edits, invalid
 from ..generate.choices import Choices
-from ..generate.common import CONSTANTS
+from ..generate.common import CONSTANTS, OPSET, RANK
 from ..generate.draft import Draft
-from ..generate.features import BOTH, Crossing, Edit, Feature, cross
+from ..generate.features import BOTH, Crossing, Edit, Feature, Pins, cross
 from ..generate.outline import OpsetsWith, from_opset
 from .families.plain import attribute, flag
 from .families.shaped import ROWS, SHAPE_RANK, Shaped
@@ -71,6 +71,9 @@ class Reshape(Shaped):
     def crossings(self) -> Iterator[Crossing]:
         yield from super().crossings()
         yield cross(ZERO, INFERRED, (CONSTANTS, ("none", "indices", "all")))
+        # A rewrite that reads a constant shape may take the node for one that changes nothing.
+        matrix: Pins = {RANK: 2, INFERRED: True, CONSTANTS: "indices"}
+        yield cross(SHAPE_RANK, (OPSET, self.opsets), given=matrix)
         for stored in ("none", "indices"):
             yield cross(
                 (self.empty, self.empty.values[1:]), ALLOWZERO, ZERO, given={CONSTANTS: stored}

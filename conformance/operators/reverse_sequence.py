@@ -32,6 +32,7 @@ class _Time(Axis):
 
 class ReverseSequence(Plain):
     name = "ReverseSequence"
+    has_giants = False
     extents = (BATCHES, LENGTH, INNER)
     modest = (BATCHES, INNER)
     ranks = RANK.values[1:]

@@ -38,7 +38,7 @@ class TopK(Ordered):
         **{f"K of {n}": edits.set_element("K", 0, n) for n in (-1, 0, 4, 2**32 + 1)},
     }
     corruptible: ClassVar = {LENGTH: 3}
-    permitted: ClassVar = {ARRANGEMENT: "any", SORTED: 1}
+    permitted: ClassVar = {**Ordered.permitted, SORTED: 1}
 
     def build(self, draft: Draft) -> Case:
         lanes, choices = self.lanes(draft), draft.choices

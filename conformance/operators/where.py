@@ -35,6 +35,7 @@ FORMS = CONDITION, X, Y = tuple(map(_form_of, ("condition", "X", "Y")))
 
 class Where(Shaped):
     name = "Where"
+    has_giants = False
     own_features: ClassVar = (*FORMS, MASK)
     own_corruptions: ClassVar = {
         **{f"{name} too wide": invalid.widened(name) for name in ("condition", "X", "Y")},

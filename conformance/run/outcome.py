@@ -83,9 +83,8 @@ def _assess(trial: Trial, reply: Reply) -> Outcome:
     if reply.status != "ok" or trial.problem:
         return Outcome(trial, reply, _without_comparing(trial, reply))
     expectation = trial.expectation
-    if (
-        outputs := in_order_of(trial.sent, expectation.outputs, reply.outputs)
-    ) is not reply.outputs:
+    outputs = in_order_of(trial.sent, expectation.outputs, reply.outputs)
+    if outputs is not reply.outputs:
         reply = reply._replace(outputs=tuple(outputs))
     worst = Outcome(trial, reply, PASSED)
     for at, got in enumerate(reply.outputs):

@@ -13,7 +13,7 @@ from opconform.reference.contract import check, problem
 from opconform.reference.definition import Mover
 from opconform.reference.dtypes import differences, zero_of
 from opconform.reference.operators import OPERATORS, operator_of
-from opconform.reference.oracle import expect, run_reference
+from opconform.reference.oracle import OracleError, expect, run_reference
 from opconform.reference.origins import origins
 from opconform.reference.verdict import has_one_answer, in_order_of, judge
 
@@ -219,6 +219,11 @@ def test_the_source_map_gives_the_oracles_outputs(op, data):
     pool = np.concatenate([zero_of(expected[0].dtype), *case.values.values()], axis=None)
     for sources, output in zip(operator_of(case).source_map(case), expected, strict=True):
         assert not differences(pool[sources.ravel()], output).size
+
+
+def test_a_vast_output_is_refused_at_once():
+    with pytest.raises(OracleError, match="4,294,967,296 elements"):
+        expect(node("ConstantOfShape", 11, {"input": [2**20, 2**20]}))
 
 
 def test_a_wrong_value_is_traced_if_one_input_element_has_it():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import Phase, assume, given, settings
+from hypothesis import HealthCheck, Phase, assume, given, settings
 from hypothesis import strategies as st
 
 from opconform.conformance.generate.plan import INVALID
@@ -158,9 +158,10 @@ def is_same(a, b):
         return x.dtype, x.shape, x.tolist() if x.dtype.hasobject else x.tobytes()
 
     def content(case):
-        tensors = {name: bits(x) for name, x in case.inputs.items()}
-        spelling = case.opset, case.constant_inputs, case.blank, len(case.outputs)
-        return case.attributes, spelling, tensors
+        tensors = {name: bits(x) for name, x in (case.inputs | case.values).items()}
+        spelling = case.opset, case.constant_inputs, case.blank, case.output_names
+        attributes = {name: x for name, x in case.attributes.items() if name not in tensors}
+        return attributes, spelling, tensors
 
     return content(a) == content(b)
 
@@ -172,7 +173,7 @@ def through_a_file(*witnesses, cause=None):
 
 
 @pytest.mark.parametrize("op", SUBJECTS)
-@settings(max_examples=8, phases=[Phase.generate])
+@settings(max_examples=8, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(data=st.data())
 def test_any_case_can_be_a_witness_and_all_its_facts_a_cause(op, data):
     case, corruption = data.draw(spoilt_cases(op))

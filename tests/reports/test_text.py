@@ -57,9 +57,8 @@ def test_one_wrong_element_shows_in_a_view_of_bounded_size(data, shape):
     at = tuple(data.draw(st.integers(0, side - 1)) for side in shape)
     got = expected.copy()
     got[at] = 77
-    view = view_of(
-        Evidence([Case.of("Trilu", 14, {"input": expected})], (expected,), (got,), got != 0)
-    )
+    case = Case.of("Reshape", 14, {"data": expected, "shape": np.int64(shape)})
+    view = view_of(Evidence([case], (expected,), (got,), got != 0))
     assert [view.got.cells[place] for place in view.got.wrong] == ["77"]
     assert len(view.model_dump_json()) < 12_000
     lines = case_lines(view)

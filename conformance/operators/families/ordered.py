@@ -38,15 +38,16 @@ def _without_nan(values: np.ndarray) -> np.ndarray:
 
 def _every_special(case: Case) -> Case:
     filled = fillings.every_special(case).values
-    return case.with_values(**{name: _without_nan(values) for name, values in filled.items()})
+    return case.with_tensors(**{name: _without_nan(values) for name, values in filled.items()})
 
 
 class Ordered(Along):
     reads_values = True
+    has_giants = False
     modest = (OUTER, INNER)  # sorting is slow
     # ONNX gives a NaN no order, so one would leave every other value unchecked.
     own_fillings: ClassVar = {fillings.EVERY_SPECIAL: _every_special}
-    permitted: ClassVar = {ARRANGEMENT: "any"}
+    permitted: ClassVar = {ARRANGEMENT: "ties"}
 
     def arranged(self, draft: Draft, lanes: Lanes, last: str = "rising") -> np.ndarray:
         """Values for the lanes. `last` is the arrangement that puts the answer at their far end."""
