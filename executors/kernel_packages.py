@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import onnx
@@ -25,6 +25,15 @@ class BoundCall(Protocol):
     def variants(self) -> list[str]: ...
     def shaders(self, variant: str | None = None) -> list[str]: ...
     def run(self, variant: str | None = None) -> dict[str, Any]: ...
+
+
+class _Listed(NamedTuple):
+    """The case whose variants were last asked for."""
+
+    model: ModelProto
+    feeds: Feeds
+    call: BoundCall
+    variants: list[str]
 
 
 class LoadedKernel(Protocol):
@@ -51,7 +60,7 @@ class PackageExecutor(Executor):
             variants={op: kernel.variants for op, kernel in self._kernels.items()},
             limits=Limits(ops=list(filter(onnx.defs.has, self._kernels)), dtypes=dtypes),
         )
-        self._listed: tuple[ModelProto, Feeds, BoundCall] | None = None
+        self._listed: _Listed | None = None
 
     def describe(self) -> Description:
         return self._description
@@ -63,21 +72,24 @@ class PackageExecutor(Executor):
     def variants(self, model: ModelProto, feeds: Feeds) -> Sequence[str]:
         with _in_protocol_terms():
             call = self._bind(model, feeds)
-        self._listed = model, feeds, call
-        return call.variants
+        self._listed = _Listed(model, feeds, call, call.variants)
+        return self._listed.variants
 
     def run_variant(self, model: ModelProto, feeds: Feeds, variant: str) -> Sequence[np.ndarray]:
         with _in_protocol_terms():
-            return _graph_outputs(model, self._bind_as_listed(model, feeds).run(variant))
+            return _graph_outputs(model, self._bind_as_listed(model, feeds, variant).run(variant))
 
     def source(self, model: ModelProto, feeds: Feeds, variant: str) -> str:
         return "\n".join(dict.fromkeys(self._bind(model, feeds).shaders(variant)))
 
-    def _bind_as_listed(self, model: ModelProto, feeds: Feeds) -> BoundCall:
+    def _bind_as_listed(self, model: ModelProto, feeds: Feeds, variant: str) -> BoundCall:
         """Spare each variant the checks that listing them has just made."""
-        if self._listed and self._listed[0] is model and self._listed[1] is feeds:
-            return self._listed[2]
-        return self._bind(model, feeds)
+        listed = self._listed
+        if not listed or listed.model is not model or listed.feeds is not feeds:
+            return self._bind(model, feeds)
+        if variant == listed.variants[-1]:  # its tensors need not stay until the next case
+            self._listed = None
+        return listed.call
 
     def _bind(self, model: ModelProto, feeds: Feeds) -> BoundCall:
         nodes = model.graph.node

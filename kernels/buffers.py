@@ -34,6 +34,7 @@ class Pool:
         self._idle: dict[tuple[int, int], list[wgpu.GPUBuffer]] = {}  # least recently used first
         # Finalizers run at any moment on any thread, so they only append here.
         self._orphans: deque[wgpu.GPUBuffer] = deque()
+        self._made = 0  # bytes of new buffers since the last were given back
 
     @property
     def idle_bytes(self) -> int:
@@ -46,6 +47,8 @@ class Pool:
         size = buffer_size(nbytes, self._largest)
         if idle := self._idle.get((usage, size)):
             return idle.pop()
+        self._made += size
+        self._trim(self._budget - self._made)  # or a large call would need its own size and this
         return self._device.create_buffer(size=size, usage=usage)
 
     def lend(self, owner: object, nbytes: int) -> wgpu.GPUBuffer:
@@ -61,7 +64,11 @@ class Pool:
             idle = self._idle.pop(key, [])
             idle.append(buffer)
             self._idle[key] = idle
-        while self.idle_bytes > self._budget:
+        self._made = 0
+        self._trim(self._budget)
+
+    def _trim(self, most: int) -> None:
+        while self.idle_bytes > max(most, 0):
             for buffer in self._idle.pop(next(iter(self._idle))):
                 buffer.destroy()
             self._on_evict()

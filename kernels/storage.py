@@ -23,7 +23,9 @@ def largest_buffer(limit: int) -> int:
 
 def buffer_size(nbytes: int, largest: int) -> int:
     """Padded to whole vec4, and to one of few sizes."""
-    step = max(_SMALLEST, 1 << max(nbytes.bit_length() - 3, 0))  # wastes a quarter at most
+    # It wastes a quarter at most, and of a very large one a thirty-second.
+    kept_bits = 3 if nbytes < 2**25 else 6
+    step = max(_SMALLEST, 1 << max(nbytes.bit_length() - kept_bits, 0))
     return min(_rounded_up(max(nbytes, 1), step), largest)
 
 

@@ -69,6 +69,7 @@ class Suite:
         __tracebackhide__ = True
         for answer in answers:
             self.record(answer)
+            del answer  # or its tensors would stay in memory beside the next one's
         self.conclude()
 
     def record(self, answer: Answer, known_to_be: OpenFinding | None = None) -> list[Ending]:

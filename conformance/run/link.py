@@ -54,7 +54,9 @@ class Link:
             for trial in trials:
                 for _ in range(trial.repeats):
                     self.submit(trial)
-                    yield from self.answers(_QUEUED if trial.size <= _LARGEST_QUEUED else 0)
+                    if is_large := trial.size > _LARGEST_QUEUED:
+                        _ask_the_oracle(trial)
+                    yield from self.answers(0 if is_large else _QUEUED)
             yield from self.answers()
 
     @contextmanager
@@ -72,10 +74,7 @@ class Link:
         """Answer one trial. Where it is expected to hang, `impatient` waits far less."""
         self._set_aside()
         self.submit(trial, variant, impatient)
-        if not trial.problem:
-            with suppress(OracleError):  # met again when the answer is judged
-                _ = trial.expectation  # while the executor is busy
-        _ = trial.bins
+        _ask_the_oracle(trial)
         return self._receive()
 
     def source(self, outcome: Outcome) -> str:
@@ -151,3 +150,11 @@ class Link:
     def _forget(self) -> None:
         self._history.clear()
         self._elements = 0
+
+
+def _ask_the_oracle(trial: Trial) -> None:
+    """Do what judging will need while the executor is busy."""
+    if not trial.problem:
+        with suppress(OracleError):  # met again when the answer is judged
+            _ = trial.expectation
+    _ = trial.bins

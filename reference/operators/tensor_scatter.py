@@ -56,9 +56,8 @@ class TensorScatter(Operator):
     def compute(self, case: Case) -> np.ndarray:
         output, update, axis = case.data.copy(), case.inputs["update"], axis_of(case)
         if update.size:
-            positions = (_starts(case)[:, None] + np.arange(update.shape[axis])) % output.shape[
-                axis
-            ]
+            positions = _starts(case)[:, None] + np.arange(update.shape[axis])
+            positions %= output.shape[axis]
             samples = np.arange(len(output))[:, None]
             np.moveaxis(output, axis, 1)[samples, positions] = np.moveaxis(update, axis, 1)
         return output
