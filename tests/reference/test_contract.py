@@ -4,6 +4,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from opconform.conformance.run.stored import node_tests
 from opconform.conformance.strategies import cases, invalid_cases
 from opconform.reference.case import Case
 from opconform.reference.contract import check, lowest_opset
@@ -11,7 +12,7 @@ from opconform.reference.dtypes import FLOATS, differences
 from opconform.reference.operators import OPERATORS, operator_of
 from opconform.reference.oracle import expect, run_reference
 from opconform.reference.schema import InvalidCase, schema
-from opconform.reference.verdict import judge
+from opconform.reference.verdict import in_order_of, judge
 
 each_operator = pytest.mark.parametrize("op", OPERATORS)
 GOOD = Case.of(
@@ -107,6 +108,17 @@ def _assert_alike(case, expected, computed):
     if reduction == "mul" and expected.dtype.kind == "c":  # NumPy's vector loop fuses its products
         places = places[~np.isclose(computed.take(places), expected.take(places), rtol=1e-5)]
     assert not places.size
+
+
+@each_operator
+def test_onnxs_node_tests_pass_on_both_oracles(op):
+    trials = list(node_tests(op))
+    assert trials
+    for trial in trials:
+        case = trial.case
+        for outputs in (expect(case).outputs, operator_of(case).outputs(case)):
+            for ours, theirs in zip(outputs, in_order_of(case, outputs, trial.stored), strict=True):
+                assert judge(case, ours, theirs).outcome == "passed", trial.source
 
 
 @pytest.mark.parametrize(("k", "kept"), [(-(2**63), 6), (2**63 - 1, 0)])
