@@ -11,11 +11,11 @@ from ..generate import edits, fillings, invalid
 from ..generate.choices import weights
 from ..generate.common import BLANK_INPUT, CONSTANTS, RANK
 from ..generate.draft import Draft
-from ..generate.features import Crossing, Feature, Pins, cross
+from ..generate.features import BOTH, Crossing, Feature, Pins, cross
 from ..generate.shapes import HUGE
 from .families.axis_lists import AxisList
 from .families.bounds import AT_OR_PAST_THE_END, BEFORE_THE_START, bound_at, bound_feature
-from .families.plain import at_limits_of, flag, given, integer_type, some
+from .families.plain import at_limits_of, given, integer_type, some
 from .families.shaped import Shaped
 
 _LISTS = ("starts", "ends", "steps")
@@ -48,7 +48,9 @@ def _has_empty_cut(case: Case) -> bool:
 START = bound_feature("start", lambda case: (_first(case).start, _first(case).length))
 END = bound_feature("end", lambda case: (_first(case).end, _first(case).length))
 STEP = Feature[str]("step", tuple(_STEPS), _step_word)
-EMPTY_CUT = flag("empty_cut", "a cut that keeps nothing", _has_empty_cut)
+EMPTY_CUT = Feature(
+    "empty_cut", BOTH, _has_empty_cut, "a cut that keeps nothing", implies={True: {END: "0"}}
+)
 STEPS_GIVEN, AXES = given("steps"), AxisList(("input", "absent"), _LISTS)
 INDEX_DTYPE = integer_type(*_LISTS, "axes")
 _EVERY_INPUT: Pins = {STEPS_GIVEN: True, AXES.form: "input"}

@@ -42,9 +42,8 @@ class TopK(Operator):
             return None
         cut = keys.shape[axis] - count if case.attribute("largest") else count
         ranked = np.sort(keys, axis)
-        return (
-            _UNSORTED_TIE if (ranked.take(cut - 1, axis) == ranked.take(cut, axis)).any() else None
-        )
+        is_tied = ranked.take(cut - 1, axis) == ranked.take(cut, axis)
+        return _UNSORTED_TIE if is_tied.any() else None
 
     def for_reference(self, case: Case) -> Case | None:
         # It sorts twice, and cannot sort a bfloat16 NaN.

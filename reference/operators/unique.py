@@ -28,9 +28,8 @@ class Unique(Operator):
         return family(dtype) != "complex" or attributes.get("sorted") == 0
 
     def compute(self, case: Case) -> list[np.ndarray]:
-        source, axis = (
-            (case.data, axis_of(case)) if "axis" in case.attributes else (case.data.ravel(), 0)
-        )
+        source = case.data if "axis" in case.attributes else case.data.ravel()
+        axis = axis_of(case) if "axis" in case.attributes else 0
         _, firsts, inverse, counts = np.unique(_keys(source, axis), True, True, True)
         if not case.attribute("sorted"):
             order = firsts.argsort()
@@ -43,9 +42,7 @@ class Unique(Operator):
         if has_nan(case.data):
             return "ONNX does not say whether two NaNs are the same; opconform takes them to be."
         if "axis" in case.attributes and not case.data.size and case.data.shape[axis_of(case)]:
-            return (
-                "ONNX does not say whether two empty slices are the same; NumPy takes them to be."
-            )
+            return "ONNX does not say whether two empty slices are the same; NumPy says so."
         return None
 
     def leeway(
