@@ -25,6 +25,8 @@ from .separate import shared_effects
 from .wording import sentence
 
 _CUT_SHORT = "shrinking ran out of time, so a smaller case may fail too"
+# An unchecked size in an invalid case runs out of memory or of time, whichever comes first.
+RUNAWAY = frozenset({"crash", "hang"})
 
 
 @dataclass

@@ -14,7 +14,7 @@ from ..run.link import Link
 from ..run.outcome import Outcome, Sighting
 from ..run.trial import Trial
 from .explain import as_it_stands, as_the_rule_says, unexplained
-from .findings import Explanation, OpenFinding, write_up
+from .findings import RUNAWAY, Explanation, OpenFinding, write_up
 from .inquiry import Inquiry
 from .needs import with_needs, with_plain_values
 from .reproduce import Reproduction
@@ -234,6 +234,6 @@ def _is_alike(each: OpenFinding, found: Reproduction) -> bool:
     kinds, broken_rule = {each.finding.kind, kind}, found.first.trial.broken_rule
     if each.outcome != outcome or each.broken_rule != broken_rule:
         return False
-    if broken_rule:  # an unchecked size may run out of memory or of time, whichever comes first
-        return len(kinds) == 1 or kinds == {"crash", "hang"}
+    if broken_rule:
+        return len(kinds) == 1 or kinds == RUNAWAY
     return len(kinds) == 1 and each.finding.features["repeatable"] == found.repeatable != "yes"

@@ -31,6 +31,8 @@ class Regressions:
         how = record.how_it_worsened(then, symbol(answer))
         if how is None or (excuse and not excuse.rule):
             return None
+        if answer.trial.problem and {then, symbol(answer)} == {record.CRASH, record.HANG}:
+            return None  # it runs out of memory or of time, whichever comes first
         if excuse and record.is_failure(then) and self._was_hidden(answer):
             return None
         outcome, name = answer.worst, f"{answer.trial.op.lower()}-now-declined"

@@ -11,7 +11,7 @@ from ..generate.plan import Plan
 from ..run.link import Answer, Link
 from ..run.trial import Trial
 from .explain import as_the_rule_says
-from .findings import OpenFinding, write_up
+from .findings import RUNAWAY, OpenFinding, write_up
 from .inquiry import Inquiry
 from .reproduce import Reproduction
 
@@ -108,11 +108,16 @@ def _run(link: Link, rule: Rule, trial: Trial, before: Sequence[Case]) -> Witnes
     # Spoilt memory ends a process now by one signal, now by another.
     names = ("kind",) if cause.get("kind") == ["crash"] else ("kind", "message")
     signs = {name: cause[name] for name in names if name in cause}
+    if is_runaway := trial.problem and RUNAWAY.issuperset(cause.get("kind", [""])):
+        signs = {"kind": RUNAWAY}
     for outcome in answer.outcomes:
         if outcome.is_bad and all(outcome.facts.get(name) in signs[name] for name in signs):
             found = Reproduction(link, outcome, lambda _: True, 0)
             found.predecessors, found.runs = list(before), 1
             found.repeatable = "after other cases" if before else "yes"
-            finding = write_up(found, as_the_rule_says(rule, outcome), rule, link.source(outcome))
+            why = as_the_rule_says(rule, outcome)
+            if is_runaway:
+                why.cause["kind"] = [outcome.verdict.kind]
+            finding = write_up(found, why, rule, link.source(outcome))
             return Witnessed(rule, answer, finding)
     return Witnessed(rule, answer, None)
