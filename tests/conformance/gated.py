@@ -25,6 +25,9 @@ def run(model, feeds):
         return [case.data.copy()]
     if "abort-high" in BUGS and case.op == "ScatterND" and is_past_the_end(case):
         os.abort()
+    if "runaway" in BUGS and "colour" in case.attributes:
+        time.sleep(600 if os.environ["LUCK"] else 0)
+        os.abort()
     check(case)
     if "folded" in BUGS and any(not tensor.size for tensor in case.constants.values()):
         raise RuntimeError(f"a scalar is no input for {case.op.upper()}")

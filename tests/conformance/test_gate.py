@@ -249,6 +249,29 @@ def test_a_missing_check_is_known_for_every_way_past_it(team):
     assert run("worse").is_green()
 
 
+def test_an_invalid_case_may_run_out_of_time_where_it_crashed(team):
+    def run(luck=""):
+        tests = ("-k", "known or test_refuses_invalid or rank", "--case-timeout=2")
+        return team.run("runaway", *tests, dtype="int8", isolated=True, luck=luck)
+
+    assert [finding.kind for finding in run().found()] == ["crash"]
+    team.accept()
+    done = run("slow")
+    assert done.is_green() and not done.report.run.lapsed, done.text
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(np.zeros((4, 0)), np.zeros((4, 1))), (np.ones((2, 3)), np.ones((3, 2)))],
+)
+def test_another_shape_inside_a_known_wrong_type_is_worse(before, after):
+    trial = Trial(Case.of("Trilu", 14, {"input": np.ones((1, 1), np.int8)}))
+    then, now = (
+        symbol(Answer(trial, assess(trial, [Reply("ok", "", (x,))]))) for x in (before, after)
+    )
+    assert record.how_it_worsened(then, now) and not record.how_it_worsened(then, then)
+
+
 def test_shards_together_are_the_gate(tail):
     for number in (1, 2):
         tail.run("head", f"--shard={number}/2", NEW_SEED)
