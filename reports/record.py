@@ -18,14 +18,23 @@ CRASH, HANG, OTHER_FAILURE = "C", "H", "!"
 # first is for wrong values that are all zero, and the others for a checksum of any other values.
 _STEPS, _CHECKSUMS = 32, 16
 _WRONG = "".join(chr(0x100 + number) for number in range(_STEPS * _CHECKSUMS))
-_FAILURES = CRASH + HANG + OTHER_FAILURE + _WRONG
+# The same for a wrong shape or type, with a checksum of those in place of the step.
+_MISSHAPEN = "".join(chr(0x4E00 + number) for number in range(_STEPS * _CHECKSUMS))
+_FAILURES = CRASH + HANG + OTHER_FAILURE + _WRONG + _MISSHAPEN
 _MAX_BYTES = 16 << 20
 
 
 def wrong(count: int, values: bytes) -> str:
     step = count - 1 if count <= 16 else 11 + (count - 1).bit_length()
-    checksum = 1 + zlib.crc32(values) % (_CHECKSUMS - 1) if values.strip(b"\0") else 0
-    return _WRONG[min(step, _STEPS - 1) * _CHECKSUMS + checksum]
+    return _WRONG[min(step, _STEPS - 1) * _CHECKSUMS + _checksum(values)]
+
+
+def misshapen(layout: str, values: bytes) -> str:
+    return _MISSHAPEN[zlib.crc32(layout.encode()) % _STEPS * _CHECKSUMS + _checksum(values)]
+
+
+def _checksum(values: bytes) -> int:
+    return 1 + zlib.crc32(values) % (_CHECKSUMS - 1) if values.strip(b"\0") else 0
 
 
 def is_failure(symbol: str) -> bool:
@@ -35,19 +44,20 @@ def is_failure(symbol: str) -> bool:
 def how_it_worsened(then: str, now: str) -> str | None:
     """Say what a case used to do, if what it does now is a regression."""
     if now == DECLINED:
-        return "was computed" if then in PASSED + ADVISORY + _WRONG else None
+        return "was computed" if then in PASSED + ADVISORY + _WRONG + _MISSHAPEN else None
     if now in (ADVISORY, ACCEPTED):
         return "passed" if then in (PASSED, REFUSED) else None
     if not is_failure(now) or then in (now, DECLINED, UNJUDGED):
         return None
     if not is_failure(then):
         return "passed"
-    if then not in _WRONG or now not in _WRONG:
+    symbols = _WRONG if now in _WRONG else _MISSHAPEN
+    if then not in symbols or now not in symbols:
         return "failed in another way"
-    before, (after, checksum) = (
-        _WRONG.index(then) // _CHECKSUMS,
-        divmod(_WRONG.index(now), _CHECKSUMS),
-    )
+    before = symbols.index(then) // _CHECKSUMS
+    after, checksum = divmod(symbols.index(now), _CHECKSUMS)
+    if symbols is _MISSHAPEN and after != before:
+        return "had another wrong shape or type"
     if after > before:
         return "had fewer wrong elements"
     # Unwritten memory holds zeros in every rerun, and may have held anything in the recorded run.

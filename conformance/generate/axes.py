@@ -7,6 +7,7 @@ import numpy as np
 
 from ...reference.case import Case
 from ...reference.definition import spelt_axis
+from ...reference.dtypes import zero_of
 from ...reference.operators import operator_of
 from ...reference.schema import schema
 from . import edits
@@ -43,8 +44,12 @@ class Axis:
         """Give it another length. Each member's elements stay in order, repeated if need be."""
         resized = {}
         for name, at in self.members.items():
-            shape = case.inputs[name].shape
-            resized[name] = np.resize(case.inputs[name], (*shape[:at], length, *shape[at + 1 :]))
+            tensor = case.inputs[name]
+            # NumPy would fill an empty tensor of strings with the integer 0.
+            elements = tensor if tensor.size else zero_of(tensor.dtype)
+            resized[name] = np.resize(
+                elements, (*tensor.shape[:at], length, *tensor.shape[at + 1 :])
+            )
         return case.with_inputs(**resized)
 
     def drop(self, case: Case) -> Case:

@@ -55,10 +55,8 @@ def symbol(answer: Answer) -> str:
         values, later = outputs[worst.at][verdict.wrong], outputs[worst.at + 1 :]
         return record.wrong(values.size, b"".join(map(_content, (values, *later))))
     if verdict.kind in ("wrong-dtype", "wrong-shape"):
-        content = b"".join(map(_content, outputs))
-        # Zeros keep a symbol of their own, as unwritten memory may hold them.
-        layout = repr([(x.dtype.name, x.shape) for x in outputs]) if content.strip(b"\0") else ""
-        return record.wrong(1 + sum(x.size for x in outputs), layout.encode() + content)
+        layout = repr([(output.dtype.name, output.shape) for output in outputs])
+        return record.misshapen(layout, b"".join(map(_content, outputs)))
     return {"crash": record.CRASH, "hang": record.HANG}.get(verdict.kind, record.OTHER_FAILURE)
 
 

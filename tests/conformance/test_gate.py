@@ -262,7 +262,11 @@ def test_an_invalid_case_may_run_out_of_time_where_it_crashed(team):
 
 @pytest.mark.parametrize(
     ("before", "after"),
-    [(np.zeros((4, 0)), np.zeros((4, 1))), (np.ones((2, 3)), np.ones((3, 2)))],
+    [
+        (np.zeros((4, 0)), np.zeros((4, 1))),
+        (np.ones((2, 3)), np.ones((3, 2))),
+        (np.ones(7), np.ones(6)),
+    ],
 )
 def test_another_shape_inside_a_known_wrong_type_is_worse(before, after):
     trial = Trial(Case.of("Trilu", 14, {"input": np.ones((1, 1), np.int8)}))

@@ -196,3 +196,9 @@ def test_the_docs_name_every_feature_and_extent(op):
     docs = Path(__file__).parents[2] / "docs"
     text = "".join((docs / page).read_text("utf-8") for page in ("operators.md", "strategies.md"))
     assert [name for name in SUBJECTS[op].pinnable if f"`{name}`" not in text] == []
+
+
+def test_an_empty_axis_of_strings_grows_into_strings():
+    (case,) = sample(cases("Transpose", dtype="string", rank=1, empty="columns"), 1)
+    (axis,) = SUBJECTS["Transpose"].axes(case)
+    assert axis.resize(case, 2).data.tolist() == ["", ""]
