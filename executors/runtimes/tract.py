@@ -65,4 +65,7 @@ def _cause_first(message: str) -> str:
     """tract lists what it was doing, from the outside in, and may dump a graph under a step."""
     steps = re.split(r"\n+Caused by:\n +(?:0: )?|\n +\d+: ", message)
     *context, cause = (step.partition("\n")[0] for step in steps)
+    # A tensor that it prints differs from case to case, so that goes with the context.
+    cause, *tensor = re.split(r" (?=for (?:\d+,)*[A-Z]\w+ )", cause, maxsplit=1)
+    context = [*tensor, *context]
     return f"{cause} ({'; '.join(context)})" if context else cause
