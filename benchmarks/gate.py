@@ -204,7 +204,7 @@ def score_of(name: str, names: Sequence[str], seed: int) -> Score:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--firsts", type=int, default=62, help="each gives up to two pairs")
+    parser.add_argument("--firsts", type=int, default=71, help="each gives up to two pairs")
     parser.add_argument("--seed", type=int, default=0, help="of the choice of faults")
     parser.add_argument("--op", nargs="+", default=sorted({each.op for each in PLANTED.values()}))
     parser.add_argument("--jobs", type=int, default=2)
