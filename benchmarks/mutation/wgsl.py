@@ -121,7 +121,7 @@ class Mutant(WgpuExecutor):
 
     def variants(self, model: ModelProto, feeds: Feeds) -> Sequence[str]:
         listed = super().variants(model, feeds)
-        call = self._bind_as_listed(model, feeds)
+        call = self._bind(model, feeds)
         if mutated := [name for name in listed if MARK in "".join(call.shaders(name))]:
             return mutated
         raise Unsupported("the case does not reach the mutation")
