@@ -10,7 +10,7 @@ from onnx import ModelProto
 
 from . import protos
 from .dtypes import dtype_name
-from .protos import Node, Tensors
+from .protos import Declared, Node, Tensors
 from .schema import Attribute, InvalidCase, holds_values, schema
 
 
@@ -26,6 +26,8 @@ class Case:
     outputs: tuple[str, ...]
     feed_sets: tuple[Tensors, ...]  # one session runs on each in turn
     constants: Tensors = field(default_factory=dict)  # stored as initializers
+    # The fed inputs that have open dimensions, and the outputs that inference may not work out.
+    declared: Mapping[str, Declared] = field(default_factory=dict)
 
     @staticmethod
     def of(
@@ -52,14 +54,20 @@ class Case:
     @staticmethod
     def from_model(model: ModelProto, feeds: Tensors, *more_feeds: Tensors) -> "Case":
         """Read a model, with a set of feeds for each time that it is run."""
-        nodes, opset, outputs, constants = protos.read_model(model, (feeds, *more_feeds))
-        return Case(nodes, opset, outputs, (feeds, *more_feeds), constants)
+        feed_sets = (feeds, *more_feeds)
+        nodes, opset, outputs, constants = protos.read_model(model, feed_sets)
+        case = Case(nodes, opset, outputs, feed_sets, constants)
+        if case.is_single and protos.has_fixed_inputs(model):
+            return case
+        given = protos.declarations(model)
+        declared = protos.open_inputs(given, feed_sets)
+        declared |= {name: given[name] for name in outputs if name in given}
+        return Case(nodes, opset, outputs, feed_sets, constants, declared)
 
     def model(self, *, strict: bool = False) -> ModelProto:
         """With `strict`, an objection from ONNX's shape inference raises `InvalidCase`."""
-        return protos.make_model(
-            self.nodes, self.opset, self.outputs, self.feed_sets, self.constants, strict=strict
-        )
+        tensors = self.feed_sets, self.constants, self.declared
+        return protos.make_model(self.nodes, self.opset, self.outputs, *tensors, strict=strict)
 
     def feeds(self) -> dict[str, np.ndarray]:
         """The first set of feeds."""
@@ -77,26 +85,36 @@ class Case:
 
     @property
     def is_single(self) -> bool:
-        """Whether it is one node that runs once, and all of whose outputs are returned."""
-        return len(self.nodes) == len(self.feed_sets) == 1 and self.outputs == self.node.made
+        """Whether it is one node of fixed shapes that runs once, and returns all its outputs."""
+        if self.declared or not len(self.nodes) == len(self.feed_sets) == 1:
+            return False
+        return self.outputs == self.node.made
+
+    def run(
+        self, feeds: Tensors, compute: Callable[["Case"], Sequence[np.ndarray]]
+    ) -> dict[str, np.ndarray]:
+        """Run the graph a node at a time, each as a case of its own. Return every tensor."""
+        values = {**feeds, **self.constants}
+        for node in self.nodes:
+            read = {name: values[name] for name in node.inputs if name}
+            step = Case((node,), self.opset, node.made, (read,))
+            values.update(zip(node.made, compute(step), strict=True))
+        return values
 
     def evaluate(
         self, compute: Callable[["Case"], Sequence[np.ndarray]]
     ) -> list[tuple["Case", np.ndarray]]:
-        """Run the graph a node at a time, each as a case of its own.
-
-        Return the outputs of each set of feeds in turn, each after the case that made it.
-        """
+        """The outputs of each set of feeds in turn, each after the one-node case that made it."""
         if self.is_single:
             return [(self, output) for output in compute(self)]
-        results = []
+        results, makers = [], {}
+
+        def note_and_compute(step: Case) -> Sequence[np.ndarray]:
+            makers.update(dict.fromkeys(step.outputs, step))
+            return compute(step)
+
         for feeds in self.feed_sets:
-            values, makers = {**feeds, **self.constants}, {}
-            for node in self.nodes:
-                read = {name: values[name] for name in node.inputs if name}
-                step = Case((node,), self.opset, node.made, (read,))
-                values.update(zip(node.made, compute(step), strict=True))
-                makers.update(dict.fromkeys(node.made, step))
+            values = self.run(feeds, note_and_compute)
             results += [(makers[name], values[name]) for name in self.outputs]
         return results
 
@@ -142,7 +160,7 @@ class Case:
 
     @property
     def blank(self) -> bool:
-        return self.node.inputs[-1] == ""
+        return self.node.inputs[-1:] == ("",)
 
     @property
     def constant_inputs(self) -> frozenset[str]:

@@ -107,7 +107,7 @@ def _of_floats(expected: np.ndarray, got: np.ndarray) -> Iterator[str]:
 def _of_places(case: Case, got: np.ndarray, places: np.ndarray) -> Iterator[str]:
     # What a buffer may hold before it is written.
     fillers = {_ZEROED: zero_of(got.dtype)}
-    if (case.data.shape, case.data.dtype) == (got.shape, got.dtype):
+    if case.inputs and (case.data.shape, case.data.dtype) == (got.shape, got.dtype):
         fillers[_NOT_WRITTEN] = case.data
     found = got.take(places)
     for effect, filler in fillers.items():

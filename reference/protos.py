@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper, shape_inference
@@ -11,9 +12,12 @@ from .dtypes import DTYPES
 from .schema import Attribute, InvalidCase, attribute_proto, attribute_value, holds_values, schema
 
 Tensors = Mapping[str, np.ndarray]
+# A dimension is fixed, or open under a name, or open without one.
+Dims = tuple[int | str | None, ...]
 _DOMAINS = ("", "ai.onnx")
 # Before IR version 4, an initializer had to be a graph input as well.
 _FIRST_IR_WITH_CONSTANTS = 4
+_ELEMENT_TYPES = {helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in DTYPES.values()}
 _MOST_SIZES = 4096  # a longer list of integers is data
 
 
@@ -30,12 +34,20 @@ class Node:
         return tuple(filter(None, self.outputs))
 
 
+class Declared(NamedTuple):
+    """What a model says of a tensor."""
+
+    dtype: np.dtype
+    dims: Dims
+
+
 def make_model(
     nodes: Sequence[Node],
     opset: int,
     outputs: Sequence[str],
     feed_sets: Sequence[Tensors],
     constants: Tensors,
+    declared: Mapping[str, Declared],
     *,
     strict: bool,
 ) -> ModelProto:
@@ -50,9 +62,11 @@ def make_model(
         graph.initializer.append(numpy_helper.from_array(tensor, name))
     for name, tensor in feed_sets[0].items():
         shape = _common_shape([feeds[name].shape for feeds in feed_sets])
-        _declare(graph.input.add(name=name), tensor.dtype, shape)
+        _declare(graph.input.add(name=name), *declared.get(name, (tensor.dtype, shape)))
     for name in outputs:
-        graph.output.add(name=name)
+        output = graph.output.add(name=name)
+        if name in declared:
+            _declare(output, *declared[name])
     try:
         model = shape_inference.infer_shapes(model, strict_mode=True)
     except shape_inference.InferenceError as error:
@@ -77,7 +91,7 @@ def _declare_by_guess(output: ValueInfoProto, node: Node, tensors: Tensors) -> N
     own = output.name in node.outputs and formal.outputs.formal(node.outputs.index(output.name))
     if own and len(own.dtypes) == 1:
         dtype = DTYPES[min(own.dtypes)]
-    _declare(output, dtype, [None] * tensors[names[0]].ndim)
+    _declare(output, dtype, [None] * (tensors[names[0]].ndim if names else 0))
 
 
 def node_proto(node: Node) -> NodeProto:
@@ -112,6 +126,41 @@ def read_model(
     return nodes, opsets[0], outputs, constants
 
 
+def declarations(model: ModelProto) -> dict[str, Declared]:
+    """Those of a model's inputs, outputs and other tensors that have a type and a rank."""
+    graph, found = model.graph, {}
+    for info in (*graph.value_info, *graph.input, *graph.output):
+        tensor = info.type.tensor_type
+        if tensor.elem_type in _ELEMENT_TYPES and tensor.HasField("shape"):
+            dims = (
+                dim.dim_value if dim.HasField("dim_value") else dim.dim_param or None
+                for dim in tensor.shape.dim
+            )
+            found[info.name] = Declared(_ELEMENT_TYPES[tensor.elem_type], tuple(dims))
+    return found
+
+
+def has_fixed_inputs(model: ModelProto) -> bool:
+    dims = (dim for info in model.graph.input for dim in info.type.tensor_type.shape.dim)
+    return all(dim.HasField("dim_value") for dim in dims)
+
+
+def open_inputs(
+    declared: Mapping[str, Declared], feed_sets: Sequence[Tensors]
+) -> dict[str, Declared]:
+    """The fed inputs that are declared with an open dimension. The feeds settle the others."""
+    found = {}
+    for name, tensor in feed_sets[0].items():
+        dims = declared[name].dims if name in declared else ()
+        if len(dims) == tensor.ndim and not all(isinstance(dim, int) for dim in dims):
+            sides = _common_shape([feeds[name].shape for feeds in feed_sets])
+            pairs = zip(dims, sides, strict=True)
+            found[name] = Declared(
+                tensor.dtype, tuple(side if isinstance(dim, int) else dim for dim, side in pairs)
+            )
+    return found
+
+
 def _lacks_only_a_shape(info: ValueInfoProto) -> bool:
     return bool(info.type.tensor_type.elem_type) and not info.type.tensor_type.HasField("shape")
 
@@ -138,8 +187,7 @@ def _infer_ranks(model: ModelProto, feeds: Tensors) -> None:
 def _node(node: NodeProto) -> Node:
     if node.domain not in _DOMAINS:
         raise InvalidCase(f"{node.op_type} is of domain {node.domain!r}, not of ONNX's own")
-    schema(node.op_type)
-    if not any(node.input):
+    if schema(node.op_type).inputs.formals and not any(node.input):
         raise InvalidCase(f"the {node.op_type} node has no inputs")
     attributes = {attribute.name: attribute_value(attribute) for attribute in node.attribute}
     return Node(node.op_type, tuple(node.input), tuple(node.output), attributes)
@@ -152,12 +200,15 @@ def _common_shape(shapes: Sequence[tuple[int, ...]]) -> Sequence[int | None]:
     return [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes, strict=True)]
 
 
-def _declare(info: ValueInfoProto, dtype: np.dtype, shape: Sequence[int | None]) -> None:
+def _declare(info: ValueInfoProto, dtype: np.dtype, shape: Sequence[int | str | None]) -> None:
     tensor = info.type.tensor_type
     tensor.elem_type = helper.np_dtype_to_tensor_dtype(dtype)
     tensor.shape.SetInParent()  # a scalar has a shape too
     for size in shape:
-        tensor.shape.dim.add(dim_value=size)
+        if isinstance(size, str):
+            tensor.shape.dim.add(dim_param=size)
+        else:
+            tensor.shape.dim.add(dim_value=size)
 
 
 @cache

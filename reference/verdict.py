@@ -70,6 +70,22 @@ def has_one_answer(case: Case, expected: np.ndarray) -> bool:
     return True
 
 
+def has_exact_bits(case: Case, expected: np.ndarray) -> bool:
+    """Whether it has one answer, in which each zero has one sign."""
+    if not has_one_answer(case, expected):
+        return False
+    if family(dtype_name(expected.dtype)) not in ("float", "complex"):
+        return True
+    flat = np.ascontiguousarray(expected).ravel()
+    parts = flat.view(np.real(flat).dtype)
+    with np.errstate(all="ignore"):
+        rival = np.where(parts == 0, -parts, parts).view(flat.dtype)
+        if not (places := differences(flat, rival)).size:
+            return True
+        leeway = operator_of(case).leeway(case, places, flat[places], rival[places])
+    return not any(np.any(where) for where in (leeway.right, *leeway.unspecified.values()))
+
+
 def _rivals(values: np.ndarray) -> list[np.ndarray]:
     """The next values on either side, and what an overflow or a flush would give."""
     kind = family(dtype_name(values.dtype))

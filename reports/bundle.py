@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -147,6 +147,8 @@ def read_bundle(path: Path) -> Bundle:
         if not (path / RECORD).exists():
             model, data_sets = _read_test_data(path)
             cases = [_case(model, [each], path / MODEL) for each in data_sets]
+            # One data set fixes the shapes of one node, so that any executor can take it.
+            cases = [replace(each, declared={}) if len(each.nodes) == 1 else each for each in cases]
             return Bundle(cases, [each.outputs for each in data_sets])
         record = read_record(path)
         before = [path / f"before_{place}" for place in range(record.predecessors)]

@@ -10,6 +10,7 @@ import numpy as np
 from ...kernels.cases import package_folders, read_cases
 from ...reference.case import Case
 from ...reference.contract import case_of_call, lowest_opset, problem
+from ...reference.glue import GLUE
 from ...reference.operators import OPERATORS
 from ...reference.spelling import unknown
 from ...reports.bundle import Bundle
@@ -63,7 +64,8 @@ def trials_in(path: Path) -> Iterator[Trial]:
 
 def bundle_trials(bundle: Bundle, source: str) -> list[Trial]:
     """A bundle's cases in order. Only plain test data can disagree with the oracle."""
-    for op in {node.op for case in bundle.cases for node in case.nodes} - OPERATORS.keys():
+    ops = {node.op for case in bundle.cases for node in case.nodes}
+    for op in ops - OPERATORS.keys() - GLUE.keys():
         raise ValueError(f"{source}: {unknown('operator', op, OPERATORS)}")
     if bundle.record is None:
         pairs = zip(bundle.cases, bundle.expected, strict=True)

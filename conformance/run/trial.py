@@ -9,9 +9,11 @@ from onnx import ModelProto
 
 from ...reference.case import Case
 from ...reference.contract import problem
+from ...reference.graphs import settled
 from ...reference.operators import bulk
 from ...reference.oracle import Expectation, OracleError, expect
-from ...reference.verdict import has_one_answer, in_order_of, judge
+from ...reference.schema import InvalidCase
+from ...reference.verdict import in_order_of, judge
 from ..generate.features import Feature, Pins, Value
 from ..generate.plan import INVALID
 from ..generate.subject import Subject
@@ -89,16 +91,17 @@ class Trial:
                 raise OracleError(
                     f"the output in {self.source} is not the oracle's: {verdict.summary}"
                 )
-        if len(self.case.nodes) > 1:
+        if self.source and not self.case.is_single:  # a drawn graph was checked as it was made
             self.case.evaluate(self._settled_outputs)
         return expectation
 
     def _settled_outputs(self, step: Case) -> tuple[np.ndarray, ...]:
         """Nothing can be said of a node that reads an output with several right values."""
-        outputs, read = expect(step).outputs, {n for node in self.case.nodes for n in node.inputs}
-        for name, output in zip(step.outputs, outputs, strict=True):
-            if name in read and not has_one_answer(step, output):
-                raise OracleError(f"{name!r} has several right values, and another node reads it")
+        outputs = expect(step).outputs
+        try:
+            settled(step, outputs, {name for node in self.case.nodes for name in node.inputs})
+        except InvalidCase as error:
+            raise OracleError(str(error)) from None
         return outputs
 
     @cached_property

@@ -6,6 +6,7 @@ from pkgutil import iter_modules
 
 from ..case import Case
 from ..definition import Operator
+from ..glue import GLUE
 from ..schema import InvalidCase
 from ..spelling import unknown
 
@@ -16,9 +17,9 @@ OPERATORS = {operator.name: operator for operator in _FOUND}
 
 
 def operator_of(case: Case) -> Operator:
-    if case.op not in OPERATORS:
-        raise InvalidCase(unknown("operator", case.op, OPERATORS))
-    return OPERATORS[case.op]
+    if operator := OPERATORS.get(case.op) or GLUE.get(case.op):
+        return operator
+    raise InvalidCase(unknown("operator", case.op, OPERATORS))
 
 
 def bulk(case: Case) -> int:

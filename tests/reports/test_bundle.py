@@ -149,7 +149,10 @@ def test_a_graph_survives_the_bundle_with_its_sets_of_feeds(build, written):
     (case,) = evidence.cases
     folder = written(replace(evidence, cases=[case, case]))
     stored = read_bundle(folder)
-    assert [each.model() for each in stored.cases] == [case.model()] * 2
+    models = [each.model() for each in (*stored.cases, case)]
+    for model in models:
+        model.graph.ClearField("value_info")  # inference lists an untyped output there too
+    assert models[:2] == models[2:] * 2
     np.testing.assert_equal([each.feed_sets for each in stored.cases], [case.feed_sets] * 2)
     np.testing.assert_equal(stored.expected, [(), evidence.expected])
     (folder / "bundle.json").unlink()  # as plain test data, each set is a case
