@@ -8,11 +8,13 @@ import sys
 import unittest
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from onnx import ModelProto
 
+from .optimisers import Optimiser
 from .protocol import (
     Broken,
     Description,
@@ -63,8 +65,30 @@ class FunctionExecutor(Executor):
     def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
         return self._function(model, feeds, **self._options)
 
+    def prepare_without(self, model: ModelProto, passes: Sequence[str]) -> Session:
+        options = {**self._options, "without": passes}
+        return FunctionSession(lambda feeds: self._function(model, feeds, **options))
+
     def describe(self) -> Description:
-        return _describe(self._function, graphs=False)
+        passes = getattr(self._function, "passes", ())
+        return replace(_describe(self._function, graphs=False), passes=passes)
+
+
+class FunctionOptimiser:
+    """A user's `Optimiser`, with its options."""
+
+    def __init__(self, optimiser: Optimiser, options: Mapping[str, str]) -> None:
+        self._optimiser = optimiser
+        self._options = options
+
+    def optimise(self, model: ModelProto, without: Sequence[str]) -> Any:
+        options = {**self._options, "without": without} if without else self._options
+        return self._optimiser.function(model, **options)
+
+    def describe(self) -> Description:
+        optimiser = self._optimiser
+        about = _describe(optimiser.function, graphs=True)
+        return replace(about, limits=_limits(optimiser), passes=optimiser.passes, rewrites=True)
 
 
 class BackendExecutor(Executor):
@@ -113,24 +137,52 @@ class RuntimeExecutor(Executor):
         if not hasattr(self._runtime, "prepare"):
             return super().prepare(model)
         with _runtime_terms():
-            prepared = self._runtime.prepare(model)
+            return _runtime_session(self._runtime.prepare(model))
 
-        def run(feeds: Feeds) -> Sequence[np.ndarray]:
-            with _runtime_terms():
-                return prepared(feeds)
-
-        return FunctionSession(run)
+    def prepare_without(self, model: ModelProto, passes: Sequence[str]) -> Session:
+        with _runtime_terms():
+            return _runtime_session(self._runtime.prepare(model, passes))
 
     def describe(self) -> Description:
-        runtime = self._runtime
-        graphs = getattr(runtime, "graphs", True)
-        return Description(
-            self._name, runtime.version, runtime.device, limits=_limits(runtime), graphs=graphs
-        )
+        return _describe_runtime(self._name, self._runtime)
 
     def close(self) -> None:
         if hasattr(self._runtime, "close"):
             self._runtime.close()
+
+
+class RuntimeOptimiser:
+    """A class of `runtimes` that has `optimise`."""
+
+    def __init__(self, name: str, runtime: Any) -> None:
+        self._name = name
+        self._runtime = runtime
+
+    def optimise(self, model: ModelProto, without: Sequence[str]) -> Any:
+        with _runtime_terms():
+            return self._runtime.optimise(model, without)
+
+    def describe(self) -> Description:
+        return replace(_describe_runtime(self._name, self._runtime), rewrites=True)
+
+
+def _describe_runtime(name: str, runtime: Any) -> Description:
+    return Description(
+        name,
+        runtime.version,
+        runtime.device,
+        limits=_limits(runtime),
+        graphs=getattr(runtime, "graphs", True),
+        passes=getattr(runtime, "passes", ()),
+    )
+
+
+def _runtime_session(prepared: Callable[[Feeds], Sequence[np.ndarray]]) -> Session:
+    def run(feeds: Feeds) -> Sequence[np.ndarray]:
+        with _runtime_terms():
+            return prepared(feeds)
+
+    return FunctionSession(run)
 
 
 @contextmanager

@@ -97,6 +97,8 @@ class _Version2(Responder):
     def answer(self, request: Request) -> Iterator[Step]:
         self._program.send(messages.request_message(request))
         wanted = len(ModelProto.FromString(request.model).graph.output) * len(request.feed_sets)
+        if self.description.rewrites:
+            wanted = 0
         try:
             with self._program.blamed():
                 for step in messages.read_steps(self._program.receive, request.variant):

@@ -9,21 +9,29 @@ import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import EntryPoint, distributions
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Union
 
 from ..reference.spelling import unknown
-from .adapters import BackendExecutor, FunctionExecutor, RuntimeExecutor
+from .adapters import (
+    BackendExecutor,
+    FunctionExecutor,
+    FunctionOptimiser,
+    RuntimeExecutor,
+    RuntimeOptimiser,
+)
 from .command import start_program
+from .optimisers import Optimiser
 from .protocol import Description, Executor
-from .replies import ExecutorResponder, Responder, summarize
+from .replies import ExecutorResponder, OptimiserResponder, Responder, summarize
 from .standalone import AdapterFile, runtime_source
 
 ENTRY_POINT_GROUP = "opconform.executors"
+Adapted = Union[Executor, FunctionOptimiser, RuntimeOptimiser]
 
 
 class StartError(ValueError):
@@ -63,19 +71,24 @@ def start(spec: str, options: Mapping[str, str], *, again: bool = False) -> Resp
 
     `again` is for a restart, which need not work out what bug reports say of the executor.
     """
-    if not spec.startswith("cmd:"):
-        return ExecutorResponder(*load_executor(spec, options, again=again))
-    with _starting(spec):
-        return start_program(spec.removeprefix("cmd:"), options)
+    if spec.startswith("cmd:"):
+        with _starting(spec):
+            return start_program(spec.removeprefix("cmd:"), options)
+    executor, description = load_executor(spec, options, again=again)
+    if isinstance(executor, Executor):
+        return ExecutorResponder(executor, description)
+    return OptimiserResponder(executor.optimise, description)
 
 
 def load_executor(
     spec: str, options: Mapping[str, str], *, again: bool = False
-) -> tuple[Executor, Description]:
+) -> tuple[Adapted, Description]:
     with _starting(spec):
         target = _find(spec)
         executor = _adapt(spec, target, options)
         description = executor.describe()
+        if description.rewrites and isinstance(executor, Executor):
+            raise StartError("an Executor gives outputs; wrap an optimiser in Optimiser(function)")
         if not description.name or type(executor).describe is Executor.describe:
             description = replace(description, name=Path(spec).name)
         if not again:
@@ -84,17 +97,18 @@ def load_executor(
 
 
 def _for_bug_reports(
-    description: Description, spec: str, target: Any, executor: Executor, options: Mapping[str, str]
+    description: Description, spec: str, target: Any, executor: Adapted, options: Mapping[str, str]
 ) -> Description:
     """Add the versions and the standalone source that the executor does not give itself."""
     where, _, name = spec.rpartition(":")
     is_file = where.endswith(".py")
-    module = sys.modules[_module_name(Path(where))] if is_file else inspect.getmodule(target)
+    defined = target.function if isinstance(executor, FunctionOptimiser) else target
+    module = sys.modules[_module_name(Path(where))] if is_file else inspect.getmodule(defined)
     path = Path(getattr(module, "__file__", None) or "")
     if path.suffix != ".py":
         return description
     file, standalone = AdapterFile(path), description.standalone
-    if isinstance(executor, RuntimeExecutor):
+    if isinstance(executor, (RuntimeExecutor, RuntimeOptimiser)):
         standalone = runtime_source(target, options)
     elif is_file and not standalone:
         standalone = file.standalone(name, executor, options)
@@ -102,9 +116,13 @@ def _for_bug_reports(
     return replace(description, standalone=standalone, versions=versions)
 
 
-def _adapt(spec: str, target: Any, options: Mapping[str, str]) -> Executor:
+def _adapt(spec: str, target: Any, options: Mapping[str, str]) -> Adapted:
     if spec in BUILT_IN and BUILT_IN[spec].packages:
-        return RuntimeExecutor(spec, _call(target, options))
+        adapter = RuntimeOptimiser if hasattr(target, "optimise") else RuntimeExecutor
+        return adapter(spec, _call(target, options))
+    if isinstance(target, Optimiser):
+        _check_function(target.function, target.passes, options, "model")
+        return FunctionOptimiser(target, options)
     if isinstance(target, type) and issubclass(target, Executor):
         return _call(target, options)
     if isinstance(target, Executor):
@@ -112,9 +130,11 @@ def _adapt(spec: str, target: Any, options: Mapping[str, str]) -> Executor:
     if hasattr(target, "prepare"):
         return BackendExecutor(target, **options)
     if callable(target) and not isinstance(target, type):
-        _check_arguments(target, options, "model", "feeds")
+        _check_function(target, getattr(target, "passes", ()), options, "model", "feeds")
         return FunctionExecutor(target, options)
-    raise StartError("it is not an ONNX backend, a function (model, feeds) or an Executor")
+    raise StartError(
+        "it is not an ONNX backend, a function (model, feeds), an Executor or an Optimiser"
+    )
 
 
 def _find(spec: str) -> Any:
@@ -165,6 +185,17 @@ def _import_file(path: Path) -> ModuleType:
 def _call(factory: Callable[..., Any], options: Mapping[str, str], *args: Any) -> Any:
     _check_arguments(factory, options, *args)
     return factory(*args, **options)
+
+
+def _check_function(
+    function: Callable[..., Any], passes: Sequence[str], options: Mapping[str, str], *args: str
+) -> None:
+    _check_arguments(function, options, *args)
+    if passes:
+        try:
+            _check_arguments(function, {**options, "without": ""}, *args)
+        except StartError:
+            raise StartError("it names passes, so it must take the keyword `without`") from None
 
 
 def _check_arguments(target: Callable[..., Any], options: Mapping[str, str], *args: Any) -> None:

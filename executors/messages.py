@@ -23,6 +23,8 @@ _ABOUT = {
     "variants": dict,
     "versions": dict,
     "standalone": str,
+    "passes": list,
+    "rewrites": bool,
 }
 # NumPy works out a dtype's name anew each time, which takes longer than sending a small tensor.
 _DTYPE_NAMES: dict[np.dtype, str] = {np.dtype(object): "string"}
@@ -55,6 +57,8 @@ def greeting(description: Description) -> Message:
         "variants": {op: list(names) for op, names in description.variants.items()},
         "versions": {name: str(version) for name, version in description.versions.items()},
         "standalone": description.standalone,
+        "passes": list(description.passes),
+        "rewrites": bool(description.rewrites),
     }
     identity = (description.name, description.version, description.device)
     return [b"ok", *(utf8(str(word)) for word in identity), _json(about)]
@@ -77,11 +81,13 @@ def read_greeting(message: Message) -> tuple[int, Description]:
         protocol = about.pop("protocol", 1)
         if protocol not in (1, 2):
             raise ValueError(f"this opconform speaks versions 1 and 2, not {protocol}")
+        if protocol == 1 and (about.get("passes") or about.get("rewrites")):
+            raise ValueError("passes and rewrites need protocol 2")
         about["limits"] = Limits(**about.get("limits", {}))
+        about.setdefault("graphs", protocol == 2)
+        return protocol, Description(name, version, device, **about)
     except (TypeError, ValueError) as error:
         raise Violation(f"in the JSON of its greeting, {error}") from None
-    about.setdefault("graphs", protocol == 2)
-    return protocol, Description(name, version, device, **about)
 
 
 def request_message(request: Request) -> Message:
@@ -90,8 +96,10 @@ def request_message(request: Request) -> Message:
         for each in request.feed_sets
     ]
     data = [_data(array) for each in request.feed_sets for array in each.values()]
-    head = _json({"variant": request.variant, "feeds": feeds})
-    return [request.verb.encode(), head, request.model, *data]
+    head = {"variant": request.variant, "feeds": feeds}
+    if request.without:
+        head["without"] = list(request.without)
+    return [request.verb.encode(), _json(head), request.model, *data]
 
 
 def read_request(message: Message) -> Request:
@@ -101,7 +109,8 @@ def read_request(message: Message) -> Request:
     feed_sets = [
         {tensor["name"]: _array(tensor, next(data)) for tensor in each} for each in case["feeds"]
     ]
-    return Request(text(verb), bytes(model), feed_sets, case["variant"])
+    without = tuple(case.get("without", ()))
+    return Request(text(verb), bytes(model), feed_sets, case["variant"], without)
 
 
 def step_message(step: Step) -> Message:
@@ -112,6 +121,8 @@ def step_message(step: Step) -> Message:
     if step.reply.status != "ok":
         return [step.reply.status.encode(), utf8(step.reply.message)]
     outputs = step.reply.outputs
+    if not outputs:
+        return [b"rewritten", step.reply.rewritten]
     return [b"ok", _json(list(map(_describe, outputs))), *map(_data, outputs)]
 
 
@@ -145,6 +156,8 @@ def _read_answer(message: Message, variant: str) -> Reply:
     if len(message) == 2 and text(message[0]) in _FAILURES:
         status = cast(Status, text(message[0]))
         return Reply(status, variant, message=text(message[1])[:MAX_MESSAGE])
+    if len(message) == 2 and message[0] == b"rewritten":
+        return Reply("ok", variant, rewritten=bytes(message[1]))
     if len(message) < 2 or message[0] != b"ok":
         raise not_an_answer(message)
     try:

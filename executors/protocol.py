@@ -56,8 +56,17 @@ class Description:
     limits: Limits = Limits()
     # The version of each library on the executor's side, by name.
     versions: Mapping[str, str] = field(default_factory=dict)
-    # Whether it takes models of several nodes.
+    # Whether it takes models of several nodes, open dimensions and several sets of feeds.
     graphs: bool = False
+    # The names of the passes that it can switch off.
+    passes: Sequence[str] = ()
+    # Whether it is an optimiser, which answers with a model that opconform then runs.
+    rewrites: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.passes, str) or not all(isinstance(each, str) for each in self.passes):
+            raise TypeError(f"passes is a list of names, not {self.passes!r}")
+        object.__setattr__(self, "passes", tuple(self.passes))
 
 
 class Session(ABC):
@@ -91,6 +100,10 @@ class Executor(ABC):
     def prepare(self, model: ModelProto) -> Session:
         """Load a model once for several runs. By default each of them is a call of `run`."""
         return FunctionSession(lambda feeds: self.run(model, feeds))
+
+    def prepare_without(self, model: ModelProto, passes: Sequence[str]) -> Session:
+        """Like `prepare`, with some of the description's `passes` off and all else the same."""
+        raise Unsupported("it names passes, but has no prepare_without")
 
     def describe(self) -> Description:
         return Description(type(self).__name__)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, Literal, NamedTuple
 
@@ -14,7 +14,9 @@ from onnx import ModelProto
 from .protocol import Broken, Description, Executor, Feeds, FunctionSession, Session, Unsupported
 from .wire import LARGE_BYTES, raw_bytes
 
-Status = Literal["ok", "unsupported", "error", "malformed", "input-changed", "crash", "hang"]
+Status = Literal[
+    "ok", "unsupported", "error", "malformed", "input-changed", "invalid-model", "crash", "hang"
+]
 # After these, a case's other variants do not run.
 FINAL = ("crash", "input-changed")
 MAX_MESSAGE = 4000
@@ -25,6 +27,7 @@ class Request(NamedTuple):
     model: bytes
     feed_sets: Sequence[Feeds]
     variant: str | None
+    without: Sequence[str] = ()  # the passes to switch off
 
 
 class Reply(NamedTuple):
@@ -36,6 +39,8 @@ class Reply(NamedTuple):
     outputs: tuple[np.ndarray, ...] = ()
     message: str = ""
     stderr: str = ""
+    # The model that an optimiser made. A runner keeps it only if it is another graph, or invalid.
+    rewritten: bytes = b""
 
     @property
     def output(self) -> np.ndarray | None:
@@ -72,7 +77,8 @@ class ExecutorResponder(Responder):
         self._executor, self.description = executor, description
 
     def answer(self, request: Request) -> Iterator[Step]:
-        return answer(self._executor, request.model, request.feed_sets, request.variant)
+        _, model, feed_sets, variant, without = request
+        return answer(self._executor, model, feed_sets, variant, without)
 
     def source(self, request: Request) -> str:
         """The source only adds to a failure that is reported anyway, so an error gives ""."""
@@ -84,6 +90,31 @@ class ExecutorResponder(Responder):
 
     def close(self) -> None:
         self._executor.close()
+
+
+class OptimiserResponder(Responder):
+    """Answers with the rewritten model and no outputs. The runner runs it."""
+
+    def __init__(
+        self, optimise: Callable[[ModelProto, Sequence[str]], Any], description: Description
+    ) -> None:
+        self._optimise, self.description = optimise, description
+
+    def answer(self, request: Request) -> Iterator[Step]:
+        try:
+            model = self._optimise(ModelProto.FromString(request.model), request.without)
+            if not isinstance(model, ModelProto):
+                raise _Malformed(f"returned {type(model).__name__}, not a ModelProto")
+            reply = Reply("ok", rewritten=model.SerializeToString())
+        except BaseException as error:
+            reply = _failure(error, "")
+        yield Step(reply)
+
+    def source(self, request: Request) -> str:
+        return ""
+
+    def close(self) -> None:
+        pass
 
 
 class _Malformed(Exception):
@@ -102,15 +133,22 @@ def summarize(error: BaseException) -> str:
 
 
 def answer(
-    executor: Executor, model: bytes, feed_sets: Sequence[Feeds], only: str | None
+    executor: Executor,
+    model: bytes,
+    feed_sets: Sequence[Feeds],
+    only: str | None,
+    without: Sequence[str] = (),
 ) -> Iterator[Step]:
-    """Run every variant, or `only` one. A crash or a changed input ends the case early."""
+    """Run every variant, or `only` one. A crash or a changed input ends the case early.
+
+    With passes switched off there are no variants: the executor picks its kernels.
+    """
     before = [
         (name, array, _fingerprint(array)) for feeds in feed_sets for name, array in feeds.items()
     ]
     try:
         proto = ModelProto.FromString(model)
-        variants = _variants(executor, proto, feed_sets) or [""]
+        variants = [""] if without else _variants(executor, proto, feed_sets) or [""]
         if only and only not in variants:
             raise Unsupported(f"variant {only!r} does not take this case")
     except BaseException as error:
@@ -123,7 +161,7 @@ def answer(
 
     outputs: dict[Hashable, int] = {}
     for position, variant in enumerate(variants):
-        reply = _attempt(executor, proto, feed_sets, variant)
+        reply = _attempt(executor, proto, feed_sets, variant, without)
         changed = [name for name, array, content in before if _fingerprint(array) != content]
         if changed and reply.status != "crash":
             reply = Reply("input-changed", variant, message=f"changed its input {changed[0]!r}")
@@ -147,11 +185,17 @@ def _variants(executor: Executor, model: ModelProto, feed_sets: Sequence[Feeds])
 
 
 def _attempt(
-    executor: Executor, model: ModelProto, feed_sets: Sequence[Feeds], variant: str
+    executor: Executor,
+    model: ModelProto,
+    feed_sets: Sequence[Feeds],
+    variant: str,
+    without: Sequence[str],
 ) -> Reply:
     try:
         if variant:
             session = FunctionSession(lambda feeds: executor.run_variant(model, feeds, variant))
+        elif without:
+            session = executor.prepare_without(model, without)
         else:
             session = executor.prepare(model)
         with closing(session):

@@ -4,6 +4,7 @@ import contextlib
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import onnx.defs
@@ -16,6 +17,7 @@ from .loading import StartError, start
 from .log import TAIL_BYTES
 from .protocol import Broken, Description, Feeds, Limits
 from .replies import Reply, Request, Responder, Status, Step
+from .rewritten import run_rewritten
 from .wire import Message, Violation
 
 __all__ = ["Reply", "Runner", "StartError", "open_runner"]
@@ -24,6 +26,8 @@ __all__ = ["Reply", "Runner", "StartError", "open_runner"]
 class _Queued(NamedTuple):
     request: Request
     timeout: float | None
+    # Those that an optimiser's model is run on. The optimiser itself is sent none.
+    kept_feeds: Sequence[Feeds] = ()
 
 
 class Runner(ABC):
@@ -38,20 +42,41 @@ class Runner(ABC):
         feed_sets: Sequence[Feeds],
         variant: str | None = None,
         timeout: float | None = None,
+        without: Sequence[str] = (),
     ) -> None:
         """Queue a case: one session, run on each set of feeds, for every variant or for one.
 
         Each variant may take `timeout` seconds, not counting the wait in the queue. The feeds
-        must stay as they are until the case is received.
+        must stay as they are until the case is received. `without` names some of the
+        description's `passes` to switch off.
         """
-        self._enqueue(_Queued(Request("run", model, feed_sets, variant), timeout))
+        for name in without:
+            if name not in self.description.passes:
+                raise ValueError(unknown("pass", name, self.description.passes))
+        request = Request("run", model, feed_sets, variant, tuple(without))
+        if self.description.rewrites:
+            self._enqueue(_Queued(request._replace(feed_sets=[{}]), timeout, feed_sets))
+        else:
+            self._enqueue(_Queued(request, timeout))
 
-    @abstractmethod
     def receive(self) -> list[Reply]:
         """Answer the oldest case, for each variant up to the first crash, hang or changed input.
 
         Replies whose outputs have the same bytes share one tuple.
         """
+        request, _, feed_sets = self._queue[0]
+        replies = self._receive()
+        if not self.description.rewrites:
+            return replies
+        # Here and not in the worker, whose Python may have another onnx and cannot hold the oracle.
+        return [
+            run_rewritten(request.model, feed_sets, reply) if reply.status == "ok" else reply
+            for reply in replies
+        ]
+
+    @abstractmethod
+    def _receive(self) -> list[Reply]:
+        """Take the oldest case off the queue, and return what the executor itself says."""
 
     @abstractmethod
     def source(self, model: bytes, feeds: Feeds, variant: str) -> str:
@@ -88,10 +113,12 @@ def open_runner(
     timeout: float = 60,
     in_process: bool = False,
     python: str | None = None,
+    graphs: bool = False,
 ) -> Runner:
     """Start an executor, or raise `StartError`. Each variant gets `timeout` seconds for a case.
 
-    `python` is the interpreter to run it in, if not this one.
+    `python` is the interpreter to run it in, if not this one. With `graphs`, it is taken to
+    accept graphs whatever it declares.
     """
     if in_process and python:
         raise StartError("an executor cannot run both in this process and in another Python")
@@ -99,6 +126,8 @@ def open_runner(
     if mistake := _misspelt(runner.description.limits):
         runner.close()
         raise StartError(f"executor {spec!r} cannot start: its limits name an {mistake}")
+    if graphs:
+        runner.description = replace(runner.description, graphs=True)
     return runner
 
 
@@ -150,7 +179,7 @@ class _Isolated(Runner):
             self._worker.close()
             raise
 
-    def receive(self) -> list[Reply]:
+    def _receive(self) -> list[Reply]:
         self._ensure_worker()
         request = self._queue[0].request
         progress, self._log = _Progress(request), ""
@@ -229,7 +258,7 @@ class _InProcess(Runner):
         self._responder: Responder | None = None
         self.description = self._started().description
 
-    def receive(self) -> list[Reply]:
+    def _receive(self) -> list[Reply]:
         request = self._queue.popleft().request
         copies = [{name: a.copy() for name, a in feeds.items()} for feeds in request.feed_sets]
         progress = _Progress(request)

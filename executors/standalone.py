@@ -15,10 +15,12 @@ from collections.abc import Mapping
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from . import protocol
-from .adapters import BackendExecutor, FunctionExecutor
-from .protocol import Executor
+from . import optimisers, protocol
+from .adapters import BackendExecutor, FunctionExecutor, FunctionOptimiser
 
+# Our modules that import no others of ours, and so can be copied.
+_COPIED = (protocol, optimisers)
+_RUN_OPTIMISED = Path(__file__).with_name("runtimes") / "optimised.py"
 _LOAD = """\
 import sys
 import types
@@ -73,6 +75,19 @@ def prepare(model):
 def run(model, feeds):
     return prepare(model)(feeds)
 """
+_OPTIMISER = """\
+declines = ["Unsupported"]
+
+def optimise(model):
+    return call(target.function, model, **options)
+"""
+_OPTIMISED = """\
+def prepare(model):
+    return prepare_optimised(optimise, model)
+
+def run(model, feeds):
+    return prepare(model)(feeds)
+"""
 
 
 class AdapterFile:
@@ -95,16 +110,20 @@ class AdapterFile:
         known = {name: version for name, version in found.items() if version}
         return {"python": platform.python_version(), **known}
 
-    def standalone(self, name: str, executor: Executor, options: Mapping[str, str]) -> str:
+    def standalone(self, name: str, executor: object, options: Mapping[str, str]) -> str:
         """Source that defines `run` from the file's `name`, or "" if it needs other files."""
         ours = {each for each in self._imports if each.partition(".")[0] in ("", "opconform")}
         needs_files = "__file__" in self._source or any(map(self._is_beside, self._packages))
-        if needs_files or ours - {protocol.__name__} or "import opconform" in self._source:
+        copied = [module for module in _COPIED if module.__name__ in ours]
+        if needs_files or len(copied) < len(ours) or "import opconform" in self._source:
             return ""
-        glue = {FunctionExecutor: _FUNCTION, BackendExecutor: _BACKEND}
+        glue = {
+            FunctionExecutor: _FUNCTION,
+            BackendExecutor: _BACKEND,
+            FunctionOptimiser: f"{_OPTIMISER}\n{_running_optimised()}",
+        }
         parts = [_LOAD]
-        if ours:
-            parts.append(f"{_quoted(protocol.__name__, inspect.getsource(protocol))}\n")
+        parts += [f"{_quoted(each.__name__, inspect.getsource(each))}\n" for each in copied]
         parts.append(f"target = {_quoted('adapter', self._source)}.{name}\n")
         parts.append(f"options = {dict(options)!r}\n{glue.get(type(executor), _EXECUTOR)}")
         return "\n".join(parts)
@@ -119,8 +138,16 @@ def runtime_source(cls: type, options: Mapping[str, str]) -> str:
     """Source that defines `run`, and `prepare` if it can, from a class of `runtimes`."""
     arguments = ", ".join(f"{key}={value!r}" for key, value in options.items())
     source = _with_siblings(Path(inspect.getfile(cls)))
-    source += f"\n\nruntime = {cls.__name__}({arguments})\nrun = runtime.run\n"
+    source += f"\n\nruntime = {cls.__name__}({arguments})\n"
+    if hasattr(cls, "optimise"):
+        return f"{source}optimise = runtime.optimise\n\n{_running_optimised()}"
+    source += "run = runtime.run\n"
     return f"{source}prepare = runtime.prepare\n" if hasattr(cls, "prepare") else source
+
+
+def _running_optimised() -> str:
+    """Source that defines `prepare` and `run` from `optimise`."""
+    return f"{_with_siblings(_RUN_OPTIMISED)}\n\n{_OPTIMISED}"
 
 
 def _with_siblings(file: Path) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx.numpy_helper import from_array
 
 from opconform.executors.runner import StartError, open_runner
 from opconform.reference.case import Case
@@ -119,6 +120,8 @@ def test_a_bad_answer_in_version_2_is_a_crash_of_its_variant(trilu, output, text
         (b'{"limts": {}}', "did you mean 'limits'"),
         (b'{"variants": []}', "variants is not of type dict"),
         (b"{", "in the JSON of its greeting"),
+        (b'{"passes": ["fold"]}', "need protocol 2"),
+        (b'{"protocol": 2, "passes": [1]}', "passes is a list of names"),
     ],
 )
 def test_a_bad_greeting_names_the_cause(about, cause):
@@ -135,3 +138,26 @@ def test_the_program_of_the_docs_runs_a_session():
         later = case.feeds() | {"indices": np.array([1])}
         runner.submit(case.model().SerializeToString(), [case.feeds(), later])
         assert runner.receive()[0].outputs == ([2], [1])
+
+
+def test_graphs_can_be_forced_on_version_1_with_a_request_for_each_set_of_feeds(trilu):
+    answers = [message(b"ok", from_array(np.array(n)).SerializeToString()) for n in (1, 2)]
+    spec, (model, feeds) = program(message(b"ok") + b"".join(answers)), trilu()
+    with open_runner(spec, {}, in_process=True) as runner:
+        assert not runner.description.graphs
+    with open_runner(spec, {}, in_process=True, graphs=True) as runner:
+        assert runner.description.graphs
+        runner.submit(model, [feeds, feeds])
+        assert runner.receive()[0].outputs == (1, 2)
+
+
+def test_a_program_that_rewrites_answers_with_a_model(trilu):
+    model, feeds = trilu()
+    lower = Case.of("Trilu", 14, feeds, {"upper": 0}).model().SerializeToString()
+    greeting = message(b"ok", b"", b"", b"", b'{"protocol": 2, "rewrites": true}')
+    answers = [message(b"rewritten", each) for each in (model, lower, b"\xff")]
+    with open_runner(program(greeting + b"".join(answers)), {}) as runner:
+        same, other, garbled = (runner.run(model, feeds)[0] for _ in answers)
+    assert (same.output.tolist(), same.rewritten) == ([[1, 1], [0, 1]], b"")
+    assert (other.output.tolist(), other.rewritten) == ([[1, 0], [1, 1]], lower)
+    assert garbled.status == "malformed"
