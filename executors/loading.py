@@ -58,6 +58,9 @@ BUILT_IN = {
     "tvm": BuiltIn("runtimes.tvm:Tvm", "apache-tvm"),
     "tfjs-webgl": BuiltIn("runtimes.tfjs:TensorFlowJs", "websockets"),
     "onnxruntime-web": BuiltIn("runtimes.onnxruntime_web:OnnxRuntimeWeb", "websockets"),
+    "onnxscript": BuiltIn("runtimes.onnxscript:OnnxScript", "onnxscript"),
+    "onnxslim": BuiltIn("runtimes.onnxslim:OnnxSlim", "onnxslim onnxruntime"),
+    "onnxoptimizer": BuiltIn("runtimes.onnxoptimizer:OnnxOptimizer", "onnxoptimizer"),
 }
 
 

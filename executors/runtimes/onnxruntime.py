@@ -4,7 +4,7 @@ import ctypes
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Optional
 
 import numpy as np
@@ -21,6 +21,17 @@ CPU = "CPUExecutionProvider"
 THREADED_FROM = 512
 BFLOAT16 = onnx.TensorProto.BFLOAT16
 PROBE = '<ir_version: 7, opset_import: ["": 13]> probe (float[1] x) => (float[1] y) { y = Neg(x) }'
+# The rewrite rules and graph transformers that match indexing, or the glue around it.
+OPTIMIZERS = (
+    *("EliminateIdentity", "EliminateSlice", "UnsqueezeElimination", "ExpandElimination"),
+    *("CastElimination", "PreShapeNodeElimination", "NoopElimination", "DivMulFusion"),
+    *("NotWhereFusion", "ConstantSharing", "CommonSubexpressionElimination", "ConstantFolding"),
+    *("ReshapeFusion", "SliceConcatToSpaceToDepthFusion", "TransposeOptimizer"),
+    *("GatherSliceToSplitFusion", "GatherToSliceFusion"),
+)
+# This one runs again under a second name, and would then do what was left undone.
+SECOND_NAMES = {"TransposeOptimizer": f"TransposeOptimizer_{CPU}"}
+MEMORY_PATTERN, MEMORY_REUSE = "mem_pattern", "mem_reuse"
 
 
 class OnnxRuntime:
@@ -38,6 +49,10 @@ class OnnxRuntime:
         """A provider finds out that it has no device only when a session is made."""
         ort.disable_telemetry_events()
         probe = onnx.parser.parse_model(PROBE)
+        # The CPU folds constants, so it would answer when every input is an initializer.
+        self.always_off = [] if self.provider == CPU else ["ConstantFolding"]
+        names = (*OPTIMIZERS, MEMORY_PATTERN, MEMORY_REUSE)
+        self.passes = [name for name in names if name not in self.always_off]
         self.run(probe, {"x": np.ones(1, np.float32)})
         self.limits = {"max_opset": self.newest_opset(probe)}
 
@@ -54,16 +69,20 @@ class OnnxRuntime:
     def run(self, model: onnx.ModelProto, feeds: dict[str, np.ndarray]) -> list[Any]:
         return self.prepare(model)(feeds)
 
-    def prepare(self, model: onnx.ModelProto) -> Callable[[dict[str, np.ndarray]], list[Any]]:
+    def prepare(
+        self, model: onnx.ModelProto, without: Sequence[str] = ()
+    ) -> Callable[[dict[str, np.ndarray]], list[Any]]:
         options = ort.SessionOptions()
         options.log_severity_level = 4  # errors arrive as exceptions
         if _is_small(model.graph):
             options.intra_op_num_threads = 1
-        settings: dict[str, Any] = {"enable_fallback": False}
+        options.enable_mem_pattern = MEMORY_PATTERN not in without
+        options.enable_mem_reuse = MEMORY_REUSE not in without
+        off = [*self.always_off, *(name for name in without if name in OPTIMIZERS)]
+        off += [second for name, second in SECOND_NAMES.items() if name in without]
+        settings: dict[str, Any] = {"enable_fallback": False, "disabled_optimizers": off}
         if self.provider != CPU:
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-            # The CPU folds constants, so it would answer when every input is an initializer.
-            settings["disabled_optimizers"] = ["ConstantFolding"]
         with sorted_errors():
             providers = self.choose_provider(options)
             session = ort.InferenceSession(

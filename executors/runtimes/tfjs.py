@@ -54,6 +54,8 @@ class TensorFlowJs:
         self.graphs = False
 
     def run(self, model: onnx.ModelProto, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
+        if len(model.graph.node) != 1:
+            raise NotImplementedError("only single nodes are mapped to TensorFlow.js")
         node = model.graph.node[0]
         if node.op_type != "ScatterND":
             raise NotImplementedError(

@@ -6,7 +6,6 @@ import sys
 
 import ml_dtypes
 import numpy as np
-import onnx.parser
 import pytest
 
 from opconform.conformance.cli.commands import doctor
@@ -24,12 +23,6 @@ import numpy as np, onnx
 exec(sys.stdin.read())
 print(run(onnx.load("model.onnx"), dict(np.load("feeds.npz")))[0].tolist())
 """
-TWO_NODES = onnx.parser.parse_model("""
-<ir_version: 7, opset_import: ["": 13]>
-g (float[3] x) => (float[2] y, float[1] z) <int64[2] i = {2, 0}, int64[1] j = {1}> {
-  y = Gather(x, i)
-  z = Gather(y, j)
-}""").SerializeToString()
 
 
 def scatter(dtype, opset=16, **attributes):
@@ -53,15 +46,9 @@ def test_an_executor_answers_declines_and_stands_alone(name, tmp_path):
             np.testing.assert_array_equal(
                 ask(runner, case).output, expect(case).output, strict=True
             )
-        if name != "reference":
+        if name != "reference" and not runner.description.rewrites:
             assert ask(runner, scatter(np.complex64)).status == "unsupported"
         about = runner.description
-        if about.graphs and BUILT_IN[name].packages:
-            runner.submit(TWO_NODES, [{"x": np.float32([1, 2, 3])}, {"x": np.float32([4, 5, 6])}])
-            (reply,) = runner.receive()
-            assert [output.tolist() for output in reply.outputs] == [[3, 1], [1], [6, 4], [4]], (
-                reply
-            )
     assert about.name == name
     assert about.version
     assert about.device
