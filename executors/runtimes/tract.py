@@ -42,7 +42,9 @@ class Tract:
             file.write(model.SerializeToString())
             file.seek(0)
             path = file.name if os.name == "nt" else f"/dev/fd/{file.fileno()}"
-            runnable = self.loader.load(path).into_model().into_runnable()
+            loaded = self.loader.load(path)
+            _name_open_dimensions(model.graph, loaded)
+            runnable = loaded.into_model().into_runnable()
 
         def run(feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
             inputs = [feeds[value.name] for value in model.graph.input if value.name in feeds]
@@ -50,6 +52,19 @@ class Tract:
                 return [output.to_numpy() for output in runnable.run(list(inputs))]
 
         return run
+
+
+def _name_open_dimensions(graph: onnx.GraphProto, loaded: tract.InferenceModel) -> None:
+    """tract asks its caller for a fact where an input has a dimension with no size and no name."""
+    stored = {tensor.name for tensor in graph.initializer}
+    for position, value in enumerate(each for each in graph.input if each.name not in stored):
+        tensor = value.type.tensor_type
+        dims = [d.dim_value if d.HasField("dim_value") else d.dim_param for d in tensor.shape.dim]
+        if "" in dims:
+            named = [f"open_{position}_{at}" if d == "" else str(d) for at, d in enumerate(dims)]
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+            element = "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
+            loaded.set_input_fact(position, ",".join([*named, element]))
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Compile a model with Apache TVM's Relax front end, and run it on the CPU."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -64,4 +64,7 @@ def _sorted_errors() -> Iterator[None]:
 
 def _to_array(output: Any) -> np.ndarray:
     """Relax keeps a shape, and a number taken from one, apart from tensors."""
-    return output.numpy() if isinstance(output, tvm.runtime.Tensor) else np.array(output)
+    if isinstance(output, tvm.runtime.Tensor):
+        return output.numpy()
+    # NumPy would make floats of a scalar's shape, which is empty.
+    return np.array(output, np.int64 if isinstance(output, Sequence) else None)
