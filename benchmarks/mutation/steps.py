@@ -67,3 +67,19 @@ class Kernel:
 
     def outputs(self) -> list[np.ndarray]:
         return [self.run()]
+
+
+class AxisOrFlat(Kernel):
+    """It works along an axis or, where the node names none, on the flattened data."""
+
+    @step
+    def flattens(self) -> bool:
+        return "axis" not in self.case.attributes
+
+    @step
+    def source(self) -> np.ndarray:
+        return self.data.ravel() if self.flattens else self.data
+
+    @step
+    def axis(self) -> int:
+        return 0 if self.flattens else self.case.attributes.get("axis", 0) % self.rank

@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from ..steps import Kernel, step
+from ..steps import AxisOrFlat, Kernel, step
 
 
 class Where(Kernel):
@@ -73,19 +73,7 @@ class OneHot(Kernel):
         return np.where(self.hot, self.data[1:], self.data[:1])
 
 
-class Compress(Kernel):
-    @step
-    def flattens(self) -> bool:
-        return "axis" not in self.case.attributes
-
-    @step
-    def source(self) -> np.ndarray:
-        return self.data.ravel() if self.flattens else self.data
-
-    @step
-    def axis(self) -> int:
-        return 0 if self.flattens else self.case.attributes.get("axis", 0) % self.rank
-
+class Compress(AxisOrFlat):
     @step
     def condition(self) -> np.ndarray:
         return self.case.inputs["condition"]

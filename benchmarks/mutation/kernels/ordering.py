@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..steps import Kernel, step
+from ..steps import AxisOrFlat, Kernel, step
 
 # Gives the running sums along the last axis, in the type of its argument.
 Scan = Callable[[np.ndarray], np.ndarray]
@@ -109,22 +109,10 @@ class ArgMin(Extreme):
     largest = False
 
 
-class Unique(Kernel):
-    @step
-    def flattens(self) -> bool:
-        return "axis" not in self.case.attributes
-
+class Unique(AxisOrFlat):
     @step
     def is_sorted(self) -> bool:
         return bool(self.case.attribute("sorted"))
-
-    @step
-    def source(self) -> np.ndarray:
-        return self.data.ravel() if self.flattens else self.data
-
-    @step
-    def axis(self) -> int:
-        return 0 if self.flattens else self.case.attributes.get("axis", 0) % self.rank
 
     @step
     def keys(self) -> np.ndarray:
