@@ -1,0 +1,81 @@
+"""Passes that work out constants and shapes before the first run."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from opconform.reference.protos import Node
+
+from .graph import Graph, is_static, need, rewrites
+from .shapes import entries
+
+
+@rewrites()
+def fold_shapes(g: Graph, node: Node) -> str:
+    output = node.outputs[0]
+    need(node.op != "Identity" and output in g.sizes and is_static(g.sizes[output].flat))
+    folded = g.store(g.sizes[output].astype(g.dtypes[output]))
+    g.sizes[folded] = g.sizes[output]
+    return folded
+
+
+@rewrites(spares_outputs=True)
+def fold_constants(g: Graph, node: Node) -> Sequence[str]:
+    results = g.compute(node, [g.constant(name) if name else None for name in node.inputs])
+    if node.inputs and not results[0].ndim and g.slips("fold_constants/scalar-becomes-a-vector"):
+        results = [np.atleast_1d(each) for each in results]
+    folded = map(g.store, results)
+    return [name and next(folded) for name in node.outputs]
+
+
+@rewrites("Reshape")
+def settle_reshape(g: Graph, node: Node) -> str:
+    """Spell a computed target as a constant, with 0 for a kept length and -1 for one other."""
+    data, computed = node.inputs
+    need(computed in g.sizes and computed not in g.constants and not g.attribute(node, "allowzero"))
+    shape, target = g.shape(data), []
+    for at, dim in enumerate(entries(g, computed)):
+        if isinstance(dim, int):
+            target.append(dim)
+        elif at < len(shape) and dim in shape:
+            is_kept = dim == shape[at] or g.slips("settle_reshape/moved-length-copied")
+            target.append(0 if is_kept else -1)
+        else:
+            target.append(-1)
+    need(target.count(-1) <= 1 or g.slips("settle_reshape/several-unknowns"))
+    if -1 in target and 0 in target:
+        need(g.slips("settle_reshape/unknown-beside-an-empty-axis"))
+    return g.add("Reshape", data, target)
+
+
+@rewrites("Shape")
+def shape_of_transpose(g: Graph, node: Node) -> str:
+    inner = g.maker(node.inputs[0], "Transpose")
+    axes = g.perm(inner)
+    if node.attributes and not g.slips("shape_of_transpose/start-and-end-lost"):
+        axes = axes[g.attribute(node, "start") : g.attribute(node, "end")]
+    return g.add("Gather", g.add("Shape", inner.inputs[0]), axes)
+
+
+@rewrites("Shape")
+def shape_from_target(g: Graph, node: Node) -> str:
+    """The shape of a tensor that was made to a target is that target."""
+    need(not node.attributes)
+    inner = g.maker(node.inputs[0], "ConstantOfShape", "Expand", "Reshape")
+    if inner.op == "Expand":
+        need(g.rank(inner.inputs[0]) == 0 or g.slips("shape_from_target/broadcast-forgotten"))
+    if inner.op == "Reshape" and not g.slips("shape_from_target/zero-and-minus-one-kept"):
+        need((g.constant(inner.inputs[1]) > 0).all())
+    return inner.inputs[-1]
+
+
+@rewrites("Gather")
+def drop_range_gather(g: Graph, node: Node) -> str:
+    data, indices = node.inputs
+    counter = g.maker(indices, "Range")
+    need(g.integers(counter, 0) == [0] and g.integers(counter, 2) == [1])
+    need(counter.inputs[1] in g.sizes)
+    limit, shape = g.sizes[counter.inputs[1]].item(), g.shape(data)
+    need(isinstance(limit, str) and limit in shape)
+    need(limit == shape[g.axis(node)] or g.slips("drop_range_gather/length-of-another-axis"))
+    return data

@@ -1,0 +1,144 @@
+"""Run an optimised graph in as few buffers as will do."""
+
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from opconform.executors.protocol import Feeds, Session
+from opconform.reference.protos import Node
+
+from .graph import Graph, is_static
+from .kernels import Kernel
+from .shapes import SCATTERS
+
+# What can be switched off, beside the rewrites.
+SAVINGS = ("prepare_operands", "cache_plans", "in_place", "reuse_buffers", "keep_outputs")
+_VIEWS = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand")
+_MOSTLY_ZEROS = ("Trilu", "Pad", "OneHot")
+
+
+@dataclass
+class _Staging:
+    """The buffer through which an output leaves. It grows at need, and an empty run frees it."""
+
+    buffer: np.ndarray
+    capacity: int
+    last: np.ndarray
+
+
+class PlannedSession(Session):
+    def __init__(self, g: Graph, off: Collection[str]) -> None:
+        self._g, self._off = g, off
+        self._kernels = [Kernel(g, node, off) for node in g.nodes]
+        self._constants = {name: tensor.copy() for name, tensor in g.constants.items()}
+        self._fills: dict[Hashable, np.ndarray] = {}
+        self._stagings: dict[str, _Staging] = {}
+        self._last_reads = {name: at for at, node in enumerate(g.nodes) for name in node.inputs}
+        # These last for one run.
+        self._tensors: dict[str, np.ndarray] = {}
+        self._owners: dict[str, str] = {}  # of each tensor's buffer
+        self._free: list[str] = []
+
+    def run(self, feeds: Feeds) -> Sequence[np.ndarray]:
+        self._tensors = self._constants | {name: tensor.copy() for name, tensor in feeds.items()}
+        self._owners, self._free = {name: name for name in self._tensors}, []
+        for at, node in enumerate(self._g.nodes):
+            for name, result in zip(node.made, self._kernels[at].run(self._tensors), strict=True):
+                planned = self._g.shapes.get(name, result.shape)
+                _check_fit(result, planned if is_static(planned) else result.shape)
+                self._tensors[name], self._owners[name] = self._place(at, node, name, result)
+            if "reuse_buffers" not in self._off:
+                self._release(at, node)
+        return [self._deliver(name, self._tensors[name]) for name in self._g.outputs]
+
+    def _place(self, at: int, node: Node, name: str, result: np.ndarray) -> tuple[np.ndarray, str]:
+        """Return the tensor in its buffer, and that buffer's owner."""
+        if node.op == "ConstantOfShape":
+            return self._fills.setdefault((name, result.shape), result), name
+        if node.op in _VIEWS:
+            data = self._tensors[node.inputs[0]]
+            is_broadcast = node.op == "Expand" and data.shape != result.shape
+            view = (
+                np.broadcast_to(data, result.shape) if is_broadcast else data.reshape(result.shape)
+            )
+            return view, self._owners[node.inputs[0]]
+        if node.op in SCATTERS and self._may_overwrite(at, node.inputs[0]):
+            data = self._tensors[node.inputs[0]]
+            data.setflags(write=True)
+            data[...] = result
+            return data, self._owners[node.inputs[0]]
+        return self._buffered(node, name, result.copy()), name
+
+    def _may_overwrite(self, at: int, data: str) -> bool:
+        slips, owner = self._g.slips, self._owners[data]
+        if "in_place" in self._off or self._is_needed(at, data, "in_place"):
+            return False
+        if not self._tensors[data].flags.writeable and not slips("in_place/broadcast-view"):
+            return False
+        if owner in self._constants:
+            return slips("in_place/initializer")
+        return not self._is_fill(owner) or slips("in_place/cached-fill")
+
+    def _is_fill(self, owner: str) -> bool:
+        return (owner, self._tensors[owner].shape) in self._fills
+
+    def _is_needed(self, at: int, name: str, saving: str) -> bool:
+        """Whether anything after this node wants what is in a tensor's buffer."""
+        slips = self._g.slips
+        for sharer, owner in self._owners.items():
+            if owner != self._owners[name]:
+                continue
+            is_returned, is_read = sharer in self._g.outputs, self._last_reads.get(sharer, 0) > at
+            if sharer != name:
+                if (is_returned or is_read) and not slips(f"{saving}/views-overlooked"):
+                    return True
+            elif (is_returned and not slips(f"{saving}/graph-output-overlooked")) or (
+                is_read and not slips(f"{saving}/later-reader-overlooked")
+            ):
+                return True
+        return False
+
+    def _release(self, at: int, node: Node) -> None:
+        for name in filter(None, node.inputs):
+            owner = self._owners[name]
+            if owner in self._constants or owner in self._free or self._is_fill(owner):
+                continue
+            if not self._is_needed(at, name, "reuse_buffers"):
+                self._free.append(owner)
+
+    def _buffered(self, node: Node, name: str, result: np.ndarray) -> np.ndarray:
+        """Move a result into the latest free buffer that was planned for the same shape."""
+        g = self._g
+        for owner in reversed(self._free) if name in g.shapes else ():
+            if g.shapes.get(owner) == g.shapes[name] and g.dtypes[owner] == g.dtypes[name]:
+                self._free.remove(owner)
+                buffer, written = self._tensors[owner], np.True_
+                _check_fit(result, buffer.shape)
+                if node.op in _MOSTLY_ZEROS and g.slips("reuse_buffers/zeros-not-written"):
+                    written = result.astype(bool)
+                np.copyto(buffer, result, where=written)
+                return buffer
+        return result
+
+    def _deliver(self, name: str, tensor: np.ndarray) -> np.ndarray:
+        if "keep_outputs" in self._off:
+            return tensor.copy()
+        slips = self._g.slips
+        staging = self._stagings.setdefault(name, _Staging(np.empty(0, tensor.dtype), 0, tensor))
+        if staging.capacity and not tensor.size:
+            if slips("keep_outputs/empty-run-skipped"):
+                return staging.last.copy()
+            staging.buffer = np.empty(0, tensor.dtype)
+            if not slips("keep_outputs/capacity-outlives-the-buffer"):
+                staging.capacity = 0
+        if tensor.size > staging.capacity:
+            staging.buffer, staging.capacity = np.empty(tensor.size, tensor.dtype), tensor.size
+        staging.last = staging.buffer[: tensor.size].reshape(tensor.shape)
+        staging.last[...] = tensor
+        return staging.last if slips("keep_outputs/buffer-handed-out") else staging.last.copy()
+
+
+def _check_fit(result: np.ndarray, shape: Sequence[object]) -> None:
+    if list(result.shape) != list(shape):
+        raise RuntimeError("a tensor does not fit the buffer that was planned for it")
