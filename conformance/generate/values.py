@@ -16,6 +16,8 @@ from ...reference.dtypes import DTYPES, family
 STYLES = ("counting", "exact", "rough", "any-bits", "special")
 # A prime below 128: counting fits every type, and repeats at no power of two.
 COUNTING_PERIOD = 113
+# So many values are worked on at a time, which keeps their temporaries in the cache.
+_PIECE = 1 << 15
 
 
 def fill(
@@ -151,9 +153,12 @@ def _exact_floats(rng: Generator, dtype: str, count: int, reduction: str, terms:
     else:
         largest = 2**digits // (terms if reduction in ("add", "mean") else 1) - 1
         scale = 2.0 ** -rng.integers(4)
-    wholes = rng.integers(-max(largest, 1), max(largest, 1), count, np.result_type(-largest - 1))
-    wholes += wholes >= 0  # never zero, whose loss would not show
-    values = wholes.astype(np.promote_types(DTYPES[dtype], np.float32))
+    values = np.empty(count, np.promote_types(DTYPES[dtype], np.float32))
+    for start in range(0, count, _PIECE):
+        piece = values[start : start + _PIECE]
+        wholes = rng.integers(-max(largest, 1), max(largest, 1), piece.size)
+        wholes += wholes >= 0  # never zero, whose loss would not show
+        piece[:] = wholes
     if reduction == "mul" and largest < 3:  # room for only a few factors other than ±1
         few = np.flatnonzero(rng.random(count, np.float32) < min(0.5, digits / 3 / terms))
         values[few] *= rng.choice([2, 0.5, 3], few.size)
