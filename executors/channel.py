@@ -8,9 +8,12 @@ from typing import Any
 
 from .wire import Message, frame, read_message
 
+# A worker that takes nothing for so long is busy with an earlier case.
+_READING_SECONDS = 0.03
+
 
 class Channel:
-    """Sending never waits: what does not fit goes out during `receive`, so neither side blocks."""
+    """What a busy worker does not take goes out during `receive`, so neither side blocks."""
 
     def __init__(self, end: socket.socket) -> None:
         self._duplex = _Duplex(end)
@@ -18,7 +21,7 @@ class Channel:
 
     def send(self, message: Message) -> None:
         self._duplex.outbox.extend(map(memoryview, frame(message)))
-        self._duplex.push()
+        self._duplex.hand_over()
 
     def receive(self, timeout: float) -> Message:
         """Raises TimeoutError for a silent worker, and EOFError for one that has ended."""
@@ -49,6 +52,16 @@ class _Duplex(io.RawIOBase):
         except ConnectionError:  # reading finds that out
             self.outbox.clear()
 
+    def hand_over(self) -> None:
+        """Push for as long as the worker reads, so that it can start on a large case at once."""
+        self.push()
+        while self.outbox and self._is_ready(selectors.EVENT_WRITE, _READING_SECONDS):
+            self.push()
+
+    def _is_ready(self, events: int, timeout: float) -> bool:
+        self._selector.modify(self._socket, events)
+        return bool(self._selector.select(timeout))
+
     def readable(self) -> bool:
         return True
 
@@ -61,8 +74,7 @@ class _Duplex(io.RawIOBase):
                 return 0
             except BlockingIOError:
                 writing = selectors.EVENT_WRITE if self.outbox else 0
-                self._selector.modify(self._socket, selectors.EVENT_READ | writing)
-                if not self._selector.select(self.timeout):
+                if not self._is_ready(selectors.EVENT_READ | writing, self.timeout):
                     raise TimeoutError from None
 
     def close(self) -> None:

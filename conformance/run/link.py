@@ -18,8 +18,11 @@ _ELEMENTS_PER_TIMEOUT = 2**21
 _MOST_REMEMBERED_CASES, _MOST_REMEMBERED_ELEMENTS = 2048, 2**21
 # The executor has so many small cases to go on with while the next are drawn and the last judged.
 _QUEUED = 2
-# A larger case is judged before the next is built, so that only one is in memory.
+# A larger case has the executor to itself, and only the next one is drawn while it runs.
 _LARGEST_QUEUED = 2**20
+# A huge case sets the peak of memory. Nothing is drawn beside it, and it gets a fresh executor in
+# place of one that has answered so many cases: a driver keeps memory for all that it has compiled.
+_HUGE, _MOST_ANSWERED_BEFORE_HUGE = 2**25, 10_000
 _LEAST_PATIENCE = 0.25
 
 
@@ -46,6 +49,7 @@ class Link:
         self._answered: deque[Answer] = deque()
         self._history: deque[Case] = deque()
         self._elements = 0
+        self._since_start = 0  # cases answered
         self._longest_wait = 0.0  # for a small case: a guide to what counts as a hang
 
     def stream(self, trials: Iterable[Trial]) -> Iterator[Answer]:
@@ -53,10 +57,15 @@ class Link:
         with self.queue():
             for trial in trials:
                 for _ in range(trial.repeats):
-                    self.submit(trial)
-                    if is_large := trial.size > _LARGEST_QUEUED:
-                        _ask_the_oracle(trial)
+                    is_large = max(each.size for each in (trial, *self._sent)) > _LARGEST_QUEUED
                     yield from self.answers(0 if is_large else _QUEUED)
+                    if trial.size > _HUGE and self._since_start > _MOST_ANSWERED_BEFORE_HUGE:
+                        self.restart()
+                    self.submit(trial)
+                    if trial.size > _LARGEST_QUEUED:
+                        _ask_the_oracle(trial)
+                    if trial.size > _HUGE:
+                        yield from self.answers()
             yield from self.answers()
 
     @contextmanager
@@ -125,6 +134,7 @@ class Link:
         started = monotonic()
         replies = self._replies(self._sent[0])
         waited, trial = monotonic() - started, self._sent.popleft()
+        self._since_start += 1
         try:
             outcomes = assess(trial, replies)
             before = list(self._history) if any(each.is_bad for each in outcomes) else ()
@@ -149,7 +159,7 @@ class Link:
 
     def _forget(self) -> None:
         self._history.clear()
-        self._elements = 0
+        self._elements = self._since_start = 0
 
 
 def _ask_the_oracle(trial: Trial) -> None:
