@@ -11,6 +11,7 @@ from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
 from .errors import PackageError
+from .functions import FUNCTIONS
 
 MAX_EXPRESSION_LENGTH = 2000
 _OF_TENSORS = ("shapes", "ranks", "dtypes", "values", "present")
@@ -48,8 +49,24 @@ class Named(dict[str, Any]):
         return self[name] if name in self else super().__getattribute__(name)
 
 
-_SANDBOX = Sandbox(extensions=["jinja2.ext.do"])
-_SANDBOX.globals.clear()  # Jinja would copy them for each evaluation
+class _ExpressionSandbox(Sandbox):
+    """Spares our own facts and functions the sandbox's checks, which cost more than the rest."""
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if type(obj) is Named and attribute in obj:
+            return obj[attribute]
+        return super().getattr(obj, attribute)
+
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+        if id(function) in _OWN_FUNCTIONS and not kwargs:
+            return function(*args)
+        return super().call(context, function, *args, **kwargs)
+
+
+_OWN_FUNCTIONS = {id(function) for named in FUNCTIONS.values() for function in named.values()}
+_SANDBOX = _ExpressionSandbox(extensions=["jinja2.ext.do"])
+_SANDBOX.globals.clear()  # Jinja would copy them for each context
+_BLANK = _SANDBOX.from_string("")
 
 
 def _as_template(source: str) -> str:
@@ -72,14 +89,13 @@ def names_in(source: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=4096)
-def _compile(source: str) -> Callable[[dict[str, Any]], Any]:
-    template = _SANDBOX.from_string(_as_template(source))
+def _compile(source: str) -> Callable[[Context], Any]:
+    render = _SANDBOX.from_string(_as_template(source)).root_render_func
 
-    def evaluate(names: dict[str, Any]) -> Any:
-        context = template.new_context(names, shared=True)
-        for _ in template.root_render_func(context):
+    def evaluate(context: Context) -> Any:
+        for _ in render(context):
             pass
-        return context.vars["_value"]
+        return context.vars.pop("_value")
 
     return evaluate
 
@@ -92,6 +108,7 @@ class Scope:
         self._file = file
         # Keyed by expression; a name is the expression that stands for itself.
         self._known: dict[str, Any] = dict(given)
+        self._context = _BLANK.new_context(self._known, shared=True)
 
     def __call__(self, source: str) -> Any:
         known = self._known
@@ -110,9 +127,11 @@ class Scope:
         return PackageError(f"{self._file}: in {source!r}: {cause}")
 
     def _evaluate(self, source: str) -> Any:
-        names = {name: self(name) for name in names_in(source)}
+        for name in names_in(source):
+            if name not in self._known:
+                self._known[name] = self(name)
         try:
-            result = _compile(source)(names)
+            result = _compile(source)(self._context)
             if isinstance(result, Undefined):
                 str(result)  # raises, naming what is undefined
         except Exception as error:  # the package's code can raise anything
