@@ -19,7 +19,7 @@ class WgpuExecutor(PackageExecutor):
     def __init__(self, packages: str = "", adapter: str = "", features: str = "all") -> None:
         loaded = load_packages(packages)
         # Scrubbed, because the suite runs one case through many variants on the same buffers.
-        self._device = Device.open(adapter, parse_features(features), scrub=True)
+        self._device = Device.open(adapter, parse_features(features), scrub=True, threaded=False)
         kernels = [Kernel(package, self._device) for package in loaded]
         about = Description("wgpu", wgpu.__version__, self._device.name)
         super().__init__(kernels, packages, about)

@@ -3,14 +3,15 @@
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import wgpu
 
+from .dtypes import STORAGE, name_of
 from .schedule import TensorType
-from .storage import buffer_size, from_storage, guarded_size, to_storage
-from .wgpu_internals import READ_AFTER_SUBMIT, wait_until_idle
+from .storage import buffer_size, guarded_size, read_piece, to_storage
+from .wgpu_internals import contents
 
 _USAGE = wgpu.BufferUsage
 ON_DEVICE = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
@@ -69,12 +70,16 @@ class Pool:
 
     def _trim(self, most: int) -> None:
         while self.idle_bytes > max(most, 0):
-            for buffer in self._idle.pop(next(iter(self._idle))):
-                buffer.destroy()
-            self._on_evict()
+            key = next(iter(self._idle))
+            if self._idle[key]:
+                self._idle[key].pop(0).destroy()
+                self._on_evict()
+            else:
+                del self._idle[key]
 
 
 class _Download(NamedTuple):
+    source: wgpu.GPUBuffer
     staging: wgpu.GPUBuffer
     tensor: TensorType
     nbytes: int
@@ -84,10 +89,11 @@ class Batch:
     """The commands of one submission, and the buffers that they borrow.
 
     If an error ends it early, those buffers are in no known state, and are not reused.
+    An array travels in pieces of at most `piece` bytes, which take turns in one staging buffer.
     """
 
-    def __init__(self, device: wgpu.GPUDevice, pool: Pool) -> None:
-        self._device, self._queue, self._pool = device, device.queue, pool
+    def __init__(self, device: wgpu.GPUDevice, pool: Pool, piece: int) -> None:
+        self._device, self._queue, self._pool, self._piece = device, device.queue, pool, piece
         self.encoder = device.create_command_encoder()
         self._borrowed: list[wgpu.GPUBuffer] = []
         self._downloads: list[_Download] = []
@@ -99,38 +105,52 @@ class Batch:
     def upload(self, array: np.ndarray, target: wgpu.GPUBuffer) -> None:
         if not array.size:
             return
-        stored = to_storage(array)
-        if stored.nbytes < _LARGE:
-            self._queue.write_buffer(target, 0, stored)
+        itemsize = STORAGE[name_of(array.dtype)].itemsize
+        if array.size * itemsize < _LARGE:
+            self._queue.write_buffer(target, 0, to_storage(array))
             return
-        staging = self.borrow(stored.nbytes, UPLOAD)
-        _finish(staging.map_async(wgpu.MapMode.WRITE))
-        staging.write_mapped(stored.view(np.uint8))
-        staging.unmap()
-        # Sent at once, so that it travels while the host prepares the next array.
-        encoder = self._device.create_command_encoder()
-        encoder.copy_buffer_to_buffer(staging, 0, target, 0, stored.nbytes)
-        self._queue.submit([encoder.finish()])
+        staging = self.borrow(min(array.size * itemsize, self._piece), UPLOAD)
+        flat, count = array.ravel(), self._piece // itemsize
+        for first in range(0, flat.size, count):
+            stored = to_storage(flat[first : first + count])
+            _finish(staging.map_async(wgpu.MapMode.WRITE))
+            staging.write_mapped(stored.view(np.uint8))
+            staging.unmap()
+            # Sent at once, so that it travels while the host prepares what follows.
+            self._copy_now(staging, 0, target, first * itemsize, stored.nbytes)
 
     def download(self, source: wgpu.GPUBuffer, tensor: TensorType, *, guard: bool = False) -> None:
         """Have `submit` return this tensor. With `guard`, what follows it must still be junk."""
         nbytes = guarded_size(tensor, source.size) if guard else tensor.nbytes
-        staging = self.borrow(nbytes, DOWNLOAD)
-        self.encoder.copy_buffer_to_buffer(source, 0, staging, 0, max(nbytes, 4))
-        self._downloads.append(_Download(staging, tensor, nbytes))
+        first_piece = min(max(nbytes, 4), self._piece)
+        staging = self.borrow(first_piece, DOWNLOAD)
+        self.encoder.copy_buffer_to_buffer(source, 0, staging, 0, first_piece)
+        self._downloads.append(_Download(source, staging, tensor, nbytes))
 
     def submit(self) -> list[np.ndarray]:
         """Start the work, and wait for it only if something is to be downloaded."""
         self._queue.submit([self.encoder.finish()])
-        arrays = []
-        for download in self._downloads:
-            mapping = download.staging.map_async(READ_AFTER_SUBMIT)
-            wait_until_idle(self._device)
-            _finish(mapping)
-            arrays.append(_read(download))
-            download.staging.unmap()
+        arrays = list(map(self._read, self._downloads))
         self._pool.give(reversed(self._borrowed))  # so that a repeated call gets the same ones
         return arrays
+
+    def _read(self, download: _Download) -> np.ndarray:
+        source, staging, tensor, nbytes = download
+        array = np.empty(tensor.shape, tensor.dtype)
+        for start in range(0, max(nbytes, 1), self._piece):  # an empty one also waits for the work
+            size = min(nbytes - start, self._piece)
+            if start:
+                self._copy_now(source, start, staging, 0, size)
+            with contents(self._device, staging) as data:
+                read_piece(data[:size], start, tensor, array)
+        return array
+
+    def _copy_now(
+        self, source: wgpu.GPUBuffer, start: int, target: wgpu.GPUBuffer, at: int, size: int
+    ) -> None:
+        encoder = self._device.create_command_encoder()
+        encoder.copy_buffer_to_buffer(source, start, target, at, size)
+        self._queue.submit([encoder.finish()])
 
 
 def _finish(mapping: wgpu.GPUPromise[None]) -> None:
@@ -138,9 +158,3 @@ def _finish(mapping: wgpu.GPUPromise[None]) -> None:
         mapping.sync_wait()
     except RuntimeError as error:  # the one failure of the device that wgpu reports this way
         raise wgpu.GPUError(str(error)) from None
-
-
-def _read(download: _Download) -> np.ndarray:
-    staging, tensor, nbytes = download
-    mapped = cast(memoryview, staging.read_mapped(copy=False))
-    return from_storage(mapped[:nbytes], tensor)

@@ -26,9 +26,14 @@ class Device:
     With `scrub`, outputs and intermediates start as junk. Without it a reused buffer may still
     hold the right answer from an earlier call, which would hide an element left unwritten.
     An output that comes back as an array is also checked for a write just past its end.
+
+    Without `threaded`, work runs on the caller's thread, which is a little quicker. Only one thread
+    may then use the device, and none after an interrupt.
     """
 
-    def __init__(self, device: wgpu.GPUDevice, *, scrub: bool = False) -> None:
+    def __init__(
+        self, device: wgpu.GPUDevice, *, scrub: bool = False, threaded: bool = True
+    ) -> None:
         claim_webgpu()
         self.wgpu = device
         self.features = frozenset(device.features)
@@ -42,7 +47,9 @@ class Device:
         self._bind_group = lru_cache(maxsize=1024)(self._bind)
         budget = 256 << 20 if self.software else 2 << 30
         self.pool = Pool(device, self.max_bytes, budget, self._bind_group.cache_clear)
-        self.queue = DeviceQueue(device, self.pool)
+        # A software device's staging buffers are the host's memory too, and are best kept small.
+        piece = 4 << 20 if self.software else 1 << 32
+        self.queue = DeviceQueue(device, self.pool, piece, threaded=threaded)
         self.name = self.queue.name
         usage = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
         self._uniforms = device.create_buffer(size=UNIFORM_BYTES * MAX_DISPATCHES, usage=usage)
@@ -61,9 +68,10 @@ class Device:
         features: Iterable[str] | None = None,
         *,
         scrub: bool = False,
+        threaded: bool = True,
     ) -> "Device":
         """Open the best adapter with `adapter` in its name; `features=()` switches all off."""
-        return cls(request_device(find_adapter(adapter), features), scrub=scrub)
+        return cls(request_device(find_adapter(adapter), features), scrub=scrub, threaded=threaded)
 
     @property
     def facts(self) -> dict[str, Any]:

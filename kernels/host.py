@@ -31,11 +31,9 @@ def _in_parts(function: Callable[..., T], *arrays: np.ndarray) -> list[T]:
     return [job.result() for job in jobs]
 
 
-def converted(array: np.ndarray, dtype: np.dtype | str) -> np.ndarray:
-    """A contiguous copy. The first touch of fresh pages is what costs, and threads share that."""
-    result = np.empty(array.shape, dtype)
-    _in_parts(lambda target, source: np.copyto(target, source, "unsafe"), result, array)
-    return result
+def convert(source: np.ndarray, target: np.ndarray) -> None:
+    """Fill a contiguous array. The first touch of fresh pages costs most, and threads share it."""
+    _in_parts(lambda into, values: np.copyto(into, values, "unsafe"), target, source)
 
 
 def lies_within(array: np.ndarray, low: int, high: int) -> bool:

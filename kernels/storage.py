@@ -1,13 +1,11 @@
 """A tensor as the bytes of a device buffer."""
 
-import math
-
 import numpy as np
 
 from .dtypes import STORAGE, name_of
 from .errors import PackageError
 from .functions import ceil_div
-from .host import converted
+from .host import convert
 from .schedule import TensorType
 
 JUNK = b"\x5a"
@@ -32,7 +30,11 @@ def buffer_size(nbytes: int, largest: int) -> int:
 def to_storage(array: np.ndarray) -> np.ndarray:
     """Flat, and in whole words, as transfers must be."""
     storage = STORAGE[name_of(array.dtype)]
-    stored = (array if array.dtype == storage else converted(array, storage)).ravel()
+    if array.dtype == storage:
+        stored = array.ravel()
+    else:
+        stored = np.empty(array.size, storage)
+        convert(array, stored.reshape(array.shape))
     return np.append(stored, stored[:1]) if stored.nbytes % 4 else stored
 
 
@@ -43,10 +45,18 @@ def guarded_size(tensor: TensorType, available: int) -> int:
 
 def from_storage(data: memoryview, tensor: TensorType) -> np.ndarray:
     """A copy of the tensor. Whatever `data` holds after its last vec4 must still be junk."""
-    if bytes(data[_rounded_up(tensor.nbytes, _VECTOR) :]).strip(JUNK):
+    array = np.empty(tensor.shape, tensor.dtype)
+    read_piece(data, 0, tensor, array)
+    return array
+
+
+def read_piece(data: memoryview, start: int, tensor: TensorType, array: np.ndarray) -> None:
+    """Do the part of `from_storage` that falls to the bytes from `start` on, a whole vec4."""
+    if bytes(data[max(_rounded_up(tensor.nbytes, _VECTOR) - start, 0) :]).strip(JUNK):
         raise PackageError("a pass wrote past the end of its output")
-    stored = np.frombuffer(data, STORAGE[tensor.dtype], math.prod(tensor.shape))
-    return converted(stored, tensor.dtype).reshape(tensor.shape)
+    stored = np.frombuffer(data, STORAGE[tensor.dtype])
+    target = array.reshape(-1)[start // stored.itemsize :][: stored.size]
+    convert(stored[: target.size], target)
 
 
 def _rounded_up(count: int, step: int) -> int:
