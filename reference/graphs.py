@@ -39,7 +39,7 @@ def checked(
     feed_sets = tuple({name: x for name, x in each.items() if name in read} for each in feed_sets)
     constants = {name: x for name, x in constants.items() if name in read}
     case = Case(tuple(nodes), opset, tuple(dict.fromkeys(outputs)), feed_sets, constants)
-    runs = [_checked_values(case, feeds, read, most) for feeds in feed_sets]
+    runs = [checked_values(case, feeds, most) for feeds in feed_sets]
     first = runs[0]
     declared = {
         name: Declared(first[name].dtype, dims[name])
@@ -142,7 +142,10 @@ def settled(step: Case, outputs: Sequence[np.ndarray], read: Collection[str]) ->
             raise InvalidCase(f"{name!r} has several right values, and another node reads it")
 
 
-def _checked_values(case: Case, feeds: Tensors, read: Collection[str], most: int) -> Tensors:
+def checked_values(case: Case, feeds: Tensors, most: int = MOST_ELEMENTS) -> Tensors:
+    """Every tensor under some feeds. It raises as `checked` does, but reads no declaration."""
+    read = {name for node in case.nodes for name in node.inputs}
+
     def compute(step: Case) -> Sequence[np.ndarray]:
         check(step)
         operator = operator_of(step)

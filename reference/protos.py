@@ -17,7 +17,7 @@ Dims = tuple[int | str | None, ...]
 _DOMAINS = ("", "ai.onnx")
 # Before IR version 4, an initializer had to be a graph input as well.
 _FIRST_IR_WITH_CONSTANTS = 4
-_ELEMENT_TYPES = {helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in DTYPES.values()}
+_ELEMENT_TYPES = {int(helper.np_dtype_to_tensor_dtype(each)): each for each in DTYPES.values()}
 _MOST_SIZES = 4096  # a longer list of integers is data
 
 

@@ -18,6 +18,8 @@ from pydantic import (
 )
 
 FORMAT_VERSION = 2
+# The name that graphs, open dimensions and sessions have among the operators.
+GRAPHS = "graphs"
 MAX_REASONS = 12
 OTHER_REASONS = "other reasons"
 MAX_TEXT = 40_000

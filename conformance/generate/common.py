@@ -88,6 +88,7 @@ BLANK_INPUT = Feature(
 VALUES = Feature[str]("values", values.STYLES)
 CLIFF = Power("cliff", tuple(2**power for power in range(2, 32)))
 FORM = Feature[str]("form", ("small", "ones", "tile", "empty"))
+SIDES = Feature[str]("sides", ())  # the shape that the data should have, such as "2 3"
 MAX_OPSET = Feature("max_opset", OPSET.values)
 
 

@@ -143,7 +143,7 @@ def _at_an_opset_that_fits(case: Case) -> Case:
 
 
 def are_equal(first: Case, second: Case) -> bool:
-    if _spelling(first) != _spelling(second):
+    if spelling(first) != spelling(second):
         return False
     return all(
         a is b or (a.shape == b.shape and a.dtype == b.dtype and not differences(a, b).size)
@@ -151,7 +151,8 @@ def are_equal(first: Case, second: Case) -> bool:
     )
 
 
-def _spelling(case: Case) -> object:
+def spelling(case: Case) -> object:
+    """All of a case but its inputs' contents, to compare with another's."""
     node = case.node
     attributes = {name: repr(value) for name, value in node.attributes.items()}
     return case.opset, node.inputs, node.outputs, attributes, set(case.constants)

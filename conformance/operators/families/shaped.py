@@ -10,7 +10,7 @@ from ....reference.case import Case
 from ....reference.definition import Shape, integers
 from ...generate import edits
 from ...generate.axes import Axis
-from ...generate.common import RANK
+from ...generate.common import RANK, SIDES
 from ...generate.draft import Draft
 from ...generate.features import Extent, Feature
 from ...generate.shapes import TOTAL, Ranks
@@ -35,6 +35,8 @@ class Shaped(Plain):
         for_rows = 0 if draft.size == TOTAL else 2 * draft.least(ROWS)
         rank = draft.rank(max(least, for_rows, draft.least(COLUMNS), min(self.ranks)))
         found = draft.extents({ROWS: max(rank - 1, 0), COLUMNS: min(rank, 1), **more})
+        if SIDES in draft.pins:
+            return tuple(map(int, draft.pinned(SIDES, "").split())), found
         return (*found[ROWS], *found[COLUMNS]), found
 
     def axes(self, case: Case) -> list[Axis]:

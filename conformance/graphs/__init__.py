@@ -1,0 +1,1 @@
+"""Draw graphs: patterns, links and free compositions, with open dimensions and several feeds."""

@@ -1,0 +1,103 @@
+"""Graphs that follow no pattern: one node into another, and free compositions."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...reference.case import Case
+from ...reference.definition import require
+from ...reference.glue import GLUE
+from ...reference.schema import holds_values, schema
+from ..generate import fitting
+from ..generate.builder import Builder, Scope
+from ..operators import SUBJECTS
+from ..operators.patterns.around import add_twin
+from ..operators.patterns.makers import make
+
+_TRIES_A_NODE = 8
+
+
+class Edge(NamedTuple):
+    """An output of one operator that is an input of another."""
+
+    producer: str
+    consumer: str
+    input: str
+
+
+def edges_into(consumer: str, scope: Scope, opset: int) -> Iterator[Edge]:
+    """Those that the types allow. Shapes rule out some more."""
+    for formal in schema(consumer, opset).inputs.formals:
+        for producer in scope.ops:
+            outputs = schema(producer, opset).outputs.formals
+            made = {dtype for each in outputs for dtype in each.dtypes}
+            if made & formal.dtypes & set(scope.dtypes):
+                yield Edge(producer, consumer, formal.name)
+
+
+def join(graph: Builder, edge: Edge) -> None:
+    """One node is drawn as in its own tests, and the other to fit it. Either may be the first."""
+    consumer, choices = SUBJECTS[edge.consumer], graph.choices
+    takes_values = holds_values(edge.consumer, edge.input)
+    if edge.producer in SUBJECTS and choices.one_in(2 if takes_values else 5):
+        made = graph.include(fitting.drawn(graph, SUBJECTS[edge.producer]), {})
+        fitting.after(graph, consumer, choices.pick(made), edge.input)
+        return
+    case = fitting.drawn(graph, consumer, edge.input)
+    name = choices.pick(fitting.inputs_named(case, edge.input))
+    graph.include(case, {name: make(graph, edge.producer, case.inputs[name])})
+
+
+def compose(graph: Builder, count: int) -> None:
+    """Add nodes until there are at least so many, each reading what is there."""
+    ops = [op for op in graph.scope.ops if op in SUBJECTS]
+    for _ in range(_TRIES_A_NODE * count):
+        if len(graph.nodes) >= count:
+            return
+        with graph.attempt():
+            _grow(graph, ops)
+    require(len(graph.nodes) > 1, "nothing fits")
+
+
+def extend(graph: Builder) -> None:
+    """Add a reader to some tensor, if one fits."""
+    with graph.attempt():
+        _grow(graph, [op for op in graph.scope.ops if op in SUBJECTS])
+
+
+def _grow(graph: Builder, ops: Sequence[str]) -> None:
+    choices, subject = graph.choices, SUBJECTS[graph.choices.pick(ops)]
+    if not graph.made():
+        case = fitting.drawn(graph, subject)
+        graph.include(case, _other_inputs(graph, case, {}))
+    elif choices.one_in(10):
+        add_twin(graph, choices.below(len(graph.nodes)))
+    else:
+        # Mostly the chain goes on. Otherwise a tensor gets another reader, be it an input.
+        source = choices.pick(graph.nodes[-1].made if choices.below(3) else list(graph.values))
+        formals = schema(subject.name, graph.opset).inputs.formals
+        name = choices.pick(formals).name if choices.one_in(3) else ""
+        case, own = fitting.fitted(graph, subject, graph[source], name)
+        graph.include(case, _other_inputs(graph, case, {own: source}))
+
+
+def _other_inputs(graph: Builder, case: Case, bound: dict[str, str]) -> dict[str, str]:
+    """Some are tensors that the graph has already, and some are computed."""
+    choices = graph.choices
+    for name, tensor in case.inputs.items():
+        if name in bound:
+            continue
+        alike = [each for each, x in graph.values.items() if _is_alike(x, tensor)]
+        if alike and choices.one_in(2 if holds_values(case.op, name) else 8):
+            bound[name] = choices.pick(alike)
+        elif choices.one_in(5):
+            glue = [op for op in GLUE if op in graph.scope.ops]
+            op = choices.pick(glue if glue and choices.one_in(3) else list(graph.scope.ops))
+            with graph.attempt():
+                bound[name] = make(graph, op, tensor)
+    return bound
+
+
+def _is_alike(first: np.ndarray, second: np.ndarray) -> bool:
+    return first.shape == second.shape and first.dtype == second.dtype

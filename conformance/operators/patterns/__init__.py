@@ -1,0 +1,12 @@
+"""The patterns of several operators. Each module lists or defines some, and they are gathered here."""
+
+from . import around, exported, rewritten, sizes
+from .pattern import Pattern
+
+_FOUND = [
+    each
+    for module in (exported, sizes, rewritten)
+    for each in vars(module).values()
+    if isinstance(each, Pattern)
+]
+PATTERNS = {each.name: each for each in (*_FOUND, *around.patterns())}
