@@ -1,6 +1,7 @@
 """Hypothesis strategies for ONNX cases. docs/strategies.md lists what can be pinned."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -13,14 +14,17 @@ from ..reference.contract import problem
 from ..reference.schema import NEWEST_OPSET
 from ..reference.spelling import unknown
 from .generate import edits
+from .generate.choices import Seeded
 from .generate.common import CLIFF, DTYPE, FORM, MAX_OPSET, OPSET
 from .generate.features import Feature, Pins, Value, pinned
+from .generate.plan import EFFORTS, weighted
 from .generate.searched import Searched, afresh
 from .generate.subject import Subject
 from .generate.twins import TWIN, twin, twin_edits
+from .graphs.plan import FREE, NODES, OPEN, PATTERN, RERUNS, GraphPlan
 from .operators import SUBJECTS
 
-__all__ = ["cases", "invalid_cases", "twin_cases"]
+__all__ = ["cases", "graphs", "invalid_cases", "twin_cases"]
 
 # For each pinned feature, the values that it may take.
 Options = Mapping[Feature[Any], Sequence[Value]]
@@ -49,6 +53,50 @@ def twin_cases(op: str, **pins: Any) -> st.SearchStrategy[tuple[Case, Case]]:
 def invalid_cases(op: str, **pins: Any) -> st.SearchStrategy[Case]:
     """Cases that break one rule of ONNX, in the node, a shape or an index."""
     return spoilt_cases(op, **pins).map(lambda pair: SUBJECTS[op].corruptions[pair[1]](pair[0]))
+
+
+def graphs(
+    ops: Collection[str] | None = None,
+    *,
+    dtype: str | Collection[str] | None = None,
+    max_opset: int = NEWEST_OPSET,
+    pattern: str | Collection[str] | None = None,
+    dimensions: str | Collection[str] | None = None,
+    reruns: bool | None = None,
+) -> st.SearchStrategy[Case]:
+    """Valid graphs of two nodes or more, such as `graphs(["Slice", "Concat"], dimensions="fixed")`.
+
+    `ops` are the operators and the glue to make them of. With `reruns`, a case has several sets of
+    feeds. They shrink toward few nodes, float32, fixed dimensions and one run.
+    """
+    every = GraphPlan(EFFORTS["default"])
+    plan = replace(
+        every,
+        ops=_chosen("operator", ops, every.ops),
+        selected=_chosen("dtype", dtype, every.selected),
+        max_opset=min(max_opset, NEWEST_OPSET),
+    )
+    if not plan.operators:
+        raise InvalidArgument(f"ONNX has none of {plan.ops} with {dtype=} and {max_opset=}")
+    patterns = _chosen("pattern", pattern, [FREE, *plan.patterns])
+    options = {OPEN: _chosen("kind of dimensions", dimensions, OPEN.values)}
+    options |= {RERUNS: RERUNS.values if reruns is None else [reruns]}
+    return graphs_of(plan, patterns, options).map(lambda pair: pair[0])
+
+
+@st.composite
+def graphs_of(
+    draw: st.DrawFn, plan: GraphPlan, patterns: Sequence[str] = (), options: Options | None = None
+) -> tuple[Case, Pins]:
+    """A graph and its pins. Hypothesis chooses those, and a seed for all the rest."""
+    choices, patterns = Searched(draw), patterns or [FREE, *plan.patterns]
+    is_free = FREE in patterns and (len(patterns) == 1 or not choices.one_in(3))
+    pins: dict[Feature[Any], Value] = {PATTERN: FREE if is_free else choices.pick(patterns)}
+    pins |= {NODES: choices.pick(NODES.values)} if is_free else {}
+    pins |= {DTYPE: choices.pick(weighted(plan.dtypes))}
+    pins |= {feature: choices.pick(values) for feature, values in (options or {}).items()}
+    case = plan.draw(Seeded(str(choices.below(2**32))), pins)
+    return (case, pins) if case else reject()
 
 
 def spoilt_cases(op: str, **pins: Any) -> st.SearchStrategy[tuple[Case, str]]:
@@ -145,6 +193,18 @@ def _twins(
     ways.sort(key=lambda way: way[0] != respect)
     found = (twin(subject, edit, case, max_opset) for _, edit in ways)
     return case, next((each for each in found if each and not edits.are_equal(each, case)), case)
+
+
+def _chosen(
+    noun: str, given: str | Collection[str] | None, known: Sequence[str]
+) -> tuple[str, ...]:
+    names = [given] if isinstance(given, str) else known if given is None else given
+    for name in names:
+        if name not in known:
+            raise InvalidArgument(unknown(noun, name, known))
+    if not names:
+        raise InvalidArgument(f"name at least one {noun}")
+    return tuple(name for name in known if name in names)
 
 
 def _subject(op: str) -> Subject:

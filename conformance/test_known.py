@@ -6,6 +6,7 @@ from opconform.conformance.generate.choices import Seeded
 from opconform.conformance.generate.common import CONSTANTS, DTYPE, FORM, RANK
 from opconform.conformance.plugin.messages import Lapsed
 from opconform.conformance.run.trial import Trial
+from opconform.reports.model import GRAPHS
 
 TRIES = 8
 
@@ -26,7 +27,11 @@ def test_known_faults_are_there_or_fixed(suite, op):
     suite.conclude()
 
 
-@pytest.mark.draws("earlier", only_if=lambda inherited, op: op in inherited.known.worked)
+def has_cells(inherited, op):
+    return op in inherited.known.worked and op != GRAPHS
+
+
+@pytest.mark.draws("earlier", only_if=has_cells)
 def test_what_was_computed_still_is(suite, op):
     """Each dtype under each mode, on plain cases. This holds whatever the plan draws."""
     plan, worked = suite.plan, suite.shared.known.worked[op]

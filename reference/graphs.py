@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
+from typing import Any
 
 import numpy as np
 from onnx import ModelProto
@@ -10,10 +11,11 @@ from onnx import ModelProto
 from .case import Case
 from .contract import check
 from .definition import require
+from .dtypes import differences
 from .operators import operator_of
 from .oracle import MOST_ELEMENTS
 from .protos import Declared, Dims, Node, Tensors, declarations
-from .schema import InvalidCase, schema
+from .schema import InvalidCase, holds_values, schema
 from .verdict import has_exact_bits
 
 
@@ -39,11 +41,11 @@ def checked(
     feed_sets = tuple({name: x for name, x in each.items() if name in read} for each in feed_sets)
     constants = {name: x for name, x in constants.items() if name in read}
     case = Case(tuple(nodes), opset, tuple(dict.fromkeys(outputs)), feed_sets, constants)
-    runs = [checked_values(case, feeds, most) for feeds in feed_sets]
+    runs = [checked_values(case, feeds, most) for feeds in case.feed_sets]
     first = runs[0]
     declared = {
         name: Declared(first[name].dtype, dims[name])
-        for name in feed_sets[0]
+        for name in case.feed_sets[0]
         if dims and not all(isinstance(dim, int) for dim in dims.get(name, ()))
     }
     if declared or not case.is_single:
@@ -51,6 +53,21 @@ def checked(
         case = replace(case, declared=declared)
     _check_declarations(case.model(strict=True), runs)
     return case
+
+
+def edited(case: Case, **changes: Any) -> Case:
+    """Make a graph again, with other arguments for `checked`. Fixed dimensions follow the feeds."""
+    feeds = changes.get("feed_sets", case.feed_sets)[0]
+    dims = {
+        name: tuple(
+            side if isinstance(dim, int) else dim
+            for dim, side in zip(old, feeds[name].shape, strict=True)
+        )
+        for name, old in open_dims(case).items()
+        if name in feeds
+    }
+    parts = {"nodes": case.nodes, "opset": case.opset, "outputs": case.outputs, "dims": dims}
+    return checked(**parts | {"feed_sets": case.feed_sets, "constants": case.constants} | changes)
 
 
 def values(case: Case) -> list[dict[str, np.ndarray]]:
@@ -77,6 +94,25 @@ def fixed_names(case: Case) -> set[str]:
         if fixed.issuperset(node.inputs):
             fixed.update(node.made)
     return fixed - {""}
+
+
+def data_names(case: Case) -> set[str]:
+    """The tensors that are read for their values, and lead to no index, size or condition."""
+    read, indices = set(), set()
+    for node in reversed(case.nodes):
+        formal = schema(node.op)
+        gives_values = formal.element is formal.outputs.formals[0]
+        passes_on = gives_values and not indices.isdisjoint(node.made)
+        for at, name in enumerate(node.inputs):
+            read.add(name)
+            if passes_on or not holds_values(node.op, formal.inputs.name(at)):
+                indices.add(name)
+    return read - indices
+
+
+def are_same(first: np.ndarray, second: np.ndarray) -> bool:
+    is_alike = first.shape == second.shape and first.dtype == second.dtype
+    return first is second or (is_alike and not differences(first, second).size)
 
 
 def open_dims(case: Case) -> dict[str, Dims]:

@@ -65,6 +65,8 @@ def bundle_files(finding: Finding, evidence: Evidence, run: Run) -> dict[str, by
     files = _tensor_files(evidence, before)
     if finding.source:
         files["source.txt"] = finding.source.encode()
+    if evidence.rewritten and MODEL in files:
+        files["rewritten.pb"] = evidence.rewritten
     story = [wording.headline(finding, run), *wording.case_lines(finding.view)]
     files["repro.py"] = pages.render(
         "repro.py",

@@ -130,7 +130,7 @@ def declined_dtypes(results: Collection[OperatorResult]) -> list[str]:
 def overview(operators: dict[str, OperatorResult]) -> list[list[str]]:
     """A header and a row for each operator, without the columns that would hold nothing."""
     counted = ("failed", "advisory", "known", "unsupported")
-    header = ["operator", "cases passed", *counted, "empty", "refused"]
+    header = ["operator", "cases passed", *counted, "empty", "refused", "rewritten"]
     rows = [[*header, "bins filled", "bins unsupported", "variants run"]]
     for name, result in operators.items():
         statuses = bins(result)
@@ -138,7 +138,7 @@ def overview(operators: dict[str, OperatorResult]) -> list[list[str]]:
         rows.append(
             [
                 name,
-                *(f"{n:,}" for n in (*cases, result.empty, result.refused)),
+                *(f"{n:,}" for n in (*cases, result.empty, result.refused, result.rewritten)),
                 filled(statuses),
                 f"{statuses['unsupported']:,}",
                 filled(bins(result, variants=True)),

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from onnx import GraphProto, printer
 
 from ..reference.case import Case
 from ..reference.dtypes import dtype_name
 from ..reference.operators import operator_of
 from ..reference.origins import origins
-from ..reference.protos import Node
+from ..reference.protos import Node, node_proto
 from ..reference.schema import Attribute
 from .model import Difference, TensorView, View
 from .wording import clipped, one_line
@@ -42,6 +43,7 @@ class Evidence:
     may_refuse: bool = False
     # The position of the output that `wrong`, `allowed` and `judged` refer to.
     at: int = 0
+    rewritten: bytes = b""  # the model that an optimiser made of the last case
 
     @property
     def expected_at(self) -> np.ndarray | None:
@@ -75,9 +77,10 @@ def view_of(evidence: Evidence) -> View:
         got=None if got is None else window("got", got, marked=True),
         size=sum(each.size for each in evidence.cases),
     )
-    if len(case.nodes) == 1:
+    if case.is_single:
         view.attributes = {name: _attribute_text(value) for name, value in case.attributes.items()}
     else:
+        view.signature = _signature(case)
         view.nodes = [_node_text(node) for node in case.nodes[:MAX_NODES]]
         if len(case.nodes) > MAX_NODES:
             view.nodes[-1] = f"… and {len(case.nodes) - MAX_NODES + 1:,} more nodes"
@@ -86,7 +89,7 @@ def view_of(evidence: Evidence) -> View:
         view.inputs[-1].constant = is_constant
     if wrong is not None and view.got:
         differences = _differences(evidence, wrong)
-        if case.is_single and got is not None:
+        if case.is_single and case.inputs and got is not None:
             places = np.flatnonzero(wrong)[:MAX_ORIGINS].tolist()
             view.origins = list(origins(case, evidence.at, got, places))
         if not view.got.is_whole:
@@ -119,10 +122,14 @@ def _output_name(case: Case, at: int) -> str:
     return " of ".join(parts)
 
 
+def _signature(case: Case) -> str:
+    graph = case.model().graph
+    ends = GraphProto(name="graph", input=graph.input, output=graph.output)
+    return one_line(printer.to_text(ends).rpartition("{")[0], 400)
+
+
 def _node_text(node: Node) -> str:
-    attributes = [f"{name}={_attribute_text(value)}" for name, value in node.attributes.items()]
-    arguments = [*(name or '""' for name in node.inputs), *attributes]
-    return one_line(f"{', '.join(node.outputs)} = {node.op}({', '.join(arguments)})")
+    return one_line(printer.to_text(node_proto(node)))
 
 
 def _attribute_text(value: Attribute) -> str:

@@ -24,7 +24,7 @@ from . import record
 from .causes import NUMBER, covers, expression, is_integer
 from .files import FileError, check_version, first_error, read_text
 from .model import FindingId
-from .witness import Witness
+from .witness import AnyWitness
 
 FORMAT_VERSION = 2
 MAX_BYTES = 4 << 20
@@ -46,7 +46,7 @@ class Rule:
     causes: Sequence[dict[str, list[str]]]
     # The rest is there if `opconform known` wrote the rule.
     id: str = ""
-    witness: Sequence[Witness] = ()  # the failing case, after any that must run before it
+    witness: Sequence[AnyWitness] = ()  # the failing case, after any that must run before it
     holds: tuple[int, int] | None = None
 
     @property
@@ -125,7 +125,7 @@ class _Entry(BaseModel):
     id: FindingId = ""
     holds: tuple[NonNegativeInt, NonNegativeInt] | None = None
     also: list[dict[str, Any]] = []
-    witness: list[Witness] = []
+    witness: list[AnyWitness] = []
 
 
 class _Document(BaseModel):

@@ -67,8 +67,15 @@ def rule_text(rule: Rule, vocabulary: Vocabulary) -> str:
         lines += ["also = [", *(f"    {_value(each)}," for each in regions), "]"]
     for witness in rule.witness:
         fields = witness.model_dump(exclude_defaults=True)
-        inputs = fields.pop("inputs")
-        lines += ["[[rule.witness]]", *_pairs(fields), *_pairs(inputs, "inputs.")]
+        tables = {
+            n: fields.pop(n) for n in ("inputs", "constants") if isinstance(fields.get(n), dict)
+        }
+        lists = {name: fields.pop(name) for name in ("nodes", "feeds") if name in fields}
+        lines += ["[[rule.witness]]", *_pairs(fields)]
+        for name, items in lists.items():
+            lines += [f"{name} = [", *(f"    {_value(each)}," for each in items), "]"]
+        for name, table in tables.items():
+            lines += _pairs(table, f"{name}.")
     return "\n".join(lines)
 
 

@@ -14,8 +14,8 @@ from .causes import NUMBER
 from .known import EFFORTS, FORMAT_VERSION, Rule, Vocabulary, Worked, parse_known
 from .known_text import Block, joined, rule_text, split, worked_text
 from .listing import title_of
-from .model import Finding, OperatorResult, Report, Run
-from .witness import Witness, witness_of
+from .model import GRAPHS, Finding, OperatorResult, Report, Run
+from .witness import AnyWitness, witness_of
 from .wording import one_line
 
 _VERSION = re.compile(r"""^([ \t]*["']?version["']?[ \t]*=[ \t]*)\w+""", re.MULTILINE)
@@ -95,7 +95,9 @@ class _Editor:
         for op in sorted({*self._worked, *report.operators}):
             old, result = self._worked.get(op), report.operators.get(op)
             new = _worked(result, report) if result and result.record else None
-            if old and (not new or _draws_less(new, old, run)):
+            # Fewer operators make other graphs.
+            is_partial = op == GRAPHS and self._worked.keys() - {*report.operators, *run.lacking}
+            if old and (not new or is_partial or _draws_less(new, old, run)):
                 if result:
                     self.left.append(f"kept the record of {op}, as this run does not cover it")
                 new = _within_limits(op, old, run)
@@ -134,7 +136,7 @@ def _rule_for(finding: Finding, folder: Path) -> Rule:
     return Rule(0, reason, causes, finding.id, witness, finding.holds)
 
 
-def _witness(bundle: Path) -> list[Witness]:
+def _witness(bundle: Path) -> list[AnyWitness]:
     """The bundle's cases, if they are there and all can be written down."""
     cases = read_bundle(bundle).cases if (bundle / MODEL).exists() else []
     written = [each for each in map(witness_of, cases) if each]

@@ -53,6 +53,7 @@ Kind = Literal[
     "wrong-dtype",
     "malformed",
     "input-changed",
+    "invalid-model",
     "error",
     "crash",
     "hang",
@@ -140,6 +141,8 @@ class OperatorResult(BaseModel):
     refused: Count = 0
     # Valid cases that passed with no element in any output, which shows as little.
     empty: Count = 0
+    # The cases of which an optimiser made another graph.
+    rewritten: Count = 0
     # For each bin of the first table, the cases that were answered with no element to compare.
     uncompared: Map[str, Count] = {}
     # How each planned case ended, as record.py describes.
@@ -155,6 +158,7 @@ class OperatorResult(BaseModel):
         self.total += other.total
         self.refused += other.refused
         self.empty += other.empty
+        self.rewritten += other.rewritten
         self.uncompared = dict(Counter(self.uncompared) + Counter(other.uncompared))
         self.record |= other.record
         tables = {table.name: table for table in self.tables}
@@ -204,9 +208,10 @@ class Difference(BaseModel):
 class View(BaseModel):
     """A picture of a case in text, whose size does not grow with the case."""
 
-    # A case of one node has its attributes here. A case of several has a line for each node.
+    # A case of one node has its attributes here. A graph has a line of ONNX text for each node.
     attributes: Map[str, str] = {}
     nodes: Items[str] = []
+    signature: str = ""  # the graph's inputs and outputs, which stand before its nodes
     inputs: Items[TensorView] = []
     # Which output and which set of feeds these are, where the case has several.
     output: str = ""
@@ -249,6 +254,8 @@ class Finding(BaseModel):
     also_fails_on: Items[str] = []
     passes_on: Items[str] = []
     notes: Items[Text] = []
+    # The executor's passes, of which switching off any one mends the witness.
+    passes: Items[Text] = []
     variant: str = ""
     source: Text = ""
     stderr: Text = ""
@@ -322,6 +329,7 @@ class Run(BaseModel):
     # Source that defines `run(model, feeds)` without opconform, and may define `prepare(model)`,
     # which returns `run(feeds)`. Only repro.py needs it.
     standalone: str = Field(default="", exclude=True)
+    rewrites: bool = False  # whether it is an optimiser
     seed: int = 0
     effort: str = "default"
     max_opset: Count = 0

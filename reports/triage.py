@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import lru_cache
 
 from .causes import covers, gist
-from .model import SEVERITIES, Finding, Report, Severity, TensorView
+from .model import GRAPHS, SEVERITIES, Finding, Report, Severity, TensorView
 
 # Values outside these magnitudes are edge cases: subnormals, and what overflows an int32.
 _SMALLEST = {"float16": 6.1e-5, "float64": 2.2e-308, "complex128": 2.2e-308}
@@ -89,9 +89,19 @@ def are_one_fault(first: Finding, second: Finding) -> bool:
 
 def _may_be_one_fault(first: Finding, second: Finding) -> bool:
     """Enough to list them together, though too little to excuse one by the other."""
+    if GRAPHS in (first.op, second.op):
+        return _are_rewritten_alike(first, second)
     if first.kind == "accepted-invalid":
         return _flaw(first) == _flaw(second)
     return bool(_sign(first)) and _sign(first) == _sign(second) and _are_compatible(first, second)
+
+
+def _are_rewritten_alike(first: Finding, second: Finding) -> bool:
+    """Whether the same passes spoil an operator of both, or both need only a session's state."""
+    if first.passes or second.passes:
+        a, b = ({*each.features.get("nodes", each.op).split()} for each in (first, second))
+        return first.passes == second.passes and not a.isdisjoint(b)
+    return all(each.cause.get("runs") == ["several"] for each in (first, second))
 
 
 def _refuse_alike(first: Finding, second: Finding) -> bool:
@@ -176,7 +186,7 @@ def _harm(finding: Finding, report: Report) -> Harm:
         is_refusing = finding.is_on_invalid_case or _is_on_declined_types(finding, report)
         return Harm.CRASH_WHILE_REFUSING if is_refusing else Harm.CRASH
     is_ordinary = all(map(_is_ordinary, finding.view.inputs))
-    if finding.kind in ("error", "malformed", "oracle-error", "declined"):
+    if finding.kind in ("error", "malformed", "invalid-model", "oracle-error", "declined"):
         return Harm.ERROR if is_ordinary else Harm.ERROR_ON_EDGE_CASE
     return Harm.WRONG_ANSWER if is_ordinary else Harm.WRONG_ON_EDGE_CASE
 

@@ -1,20 +1,33 @@
 """A small case as a table of plain values, for a known-failures file."""
 
 import json
+from collections.abc import Mapping
 from math import prod
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    Discriminator,
+    Field,
+    NonNegativeInt,
+    Tag,
+    ValidationError,
+    model_validator,
+)
 
+from ..reference import graphs
 from ..reference.case import Case
 from ..reference.dtypes import DTYPES, dtype_name, family
+from ..reference.operators import OPERATORS
+from ..reference.protos import Node
 from ..reference.schema import Attribute
 from ..reference.spelling import unknown
+from .model import GRAPHS
 
 # A tensor is written out up to this many values. A longer one must repeat within that many.
 _MOST_VALUES = 256
-_ALWAYS_WHOLE = 16
+_ALWAYS_WHOLE, _MOST_NODES = 16, 64
 _MOST_ELEMENTS, _MOST_WHEN_EMPTY = 2**26, 2**56
 _JSON_TYPES = {"integer": (int,), "bool": (bool,), "string": (str,), "float": (int, float)}
 
@@ -61,33 +74,103 @@ class Witness(BaseModel, extra="forbid"):
     inputs: dict[str, Tensor] = Field(min_length=1)
 
     def case(self) -> Case:
-        inputs = {name: tensor.array() for name, tensor in self.inputs.items()}
-        attributes = {name: _attribute(value) for name, value in self.attributes.items()}
+        inputs, attributes = _arrays(self.inputs), _attributes(self.attributes)
         return Case.of(
             self.op, self.opset, inputs, attributes, self.constants, self.blank, self.outputs
         )
 
 
-def witness_of(case: Case) -> Witness | None:
-    """None for a case that cannot be written down: a graph, or a large one with no pattern."""
-    if not case.is_single:
+class _Node(BaseModel, extra="forbid"):
+    op: str
+    inputs: list[str] = []
+    outputs: list[str]
+    attributes: dict[str, int | str | list[int] | Tensor] = {}
+
+
+class GraphWitness(BaseModel, extra="forbid"):
+    op: Literal["graphs"]
+    opset: int = Field(ge=1, le=1024)
+    outputs: list[str]
+    dims: dict[str, list[int | str]] = {}  # with "" for an open one that has no name
+    nodes: list[_Node] = Field(min_length=1, max_length=_MOST_NODES)
+    constants: dict[str, Tensor] = {}
+    feeds: list[dict[str, Tensor]] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _is_valid(self) -> Self:
+        try:
+            self.case()
+        except LookupError as error:
+            raise ValueError(f"the graph has no tensor {error}") from None
+        return self
+
+    def case(self) -> Case:
+        nodes = [
+            Node(each.op, (*each.inputs,), (*each.outputs,), _attributes(each.attributes))
+            for each in self.nodes
+        ]
+        dims = {
+            name: (*(None if n == "" else n for n in each),) for name, each in self.dims.items()
+        }
+        tensors = list(map(_arrays, self.feeds)), _arrays(self.constants)
+        return graphs.checked(nodes, self.opset, self.outputs, *tensors, dims, most=_MOST_ELEMENTS)
+
+
+def _kind(witness: object) -> str:
+    op = witness.get("op") if isinstance(witness, dict) else getattr(witness, "op", None)
+    return "graph" if op == GRAPHS else "node"
+
+
+AnyWitness = Annotated[
+    Annotated[Witness, Tag("node")] | Annotated[GraphWitness, Tag("graph")], Discriminator(_kind)
+]
+
+
+def witness_of(case: Case) -> Witness | GraphWitness | None:
+    """None for a case that cannot be written down, such as a large one with no pattern."""
+    try:
+        if case.is_single and case.op in OPERATORS:
+            return Witness.model_validate(_node_fields(case))
+        return GraphWitness.model_validate(_graph_fields(case))
+    except ValidationError:
         return None
-    fields = {
+
+
+def _graph_fields(case: Case) -> dict[str, object]:
+    dims = graphs.open_dims(case)
+    return {
+        "op": GRAPHS,
+        "opset": case.opset,
+        "outputs": case.outputs,
+        "dims": {name: ["" if n is None else n for n in each] for name, each in dims.items()},
+        "nodes": [{**vars(node), "attributes": _table(node.attributes)} for node in case.nodes],
+        "constants": _table(case.constants),
+        "feeds": list(map(_table, case.feed_sets)),
+    }
+
+
+def _node_fields(case: Case) -> dict[str, object]:
+    return {
         "op": case.op,
         "opset": case.opset,
-        "attributes": {
-            name: _fields(value) if isinstance(value, np.ndarray) else value
-            for name, value in sorted(case.attributes.items())
-        },
+        "attributes": _table(dict(sorted(case.attributes.items()))),
         "constants": sorted(case.constant_inputs),
         "blank": case.blank,
         "outputs": len(case.outputs) if all(case.node.outputs) else case.output_names,
-        "inputs": {name: _fields(array) for name, array in case.inputs.items()},
+        "inputs": _table(case.inputs),
     }
-    try:
-        return Witness.model_validate(fields)
-    except ValidationError:
-        return None
+
+
+def _table(values: Mapping[str, Attribute]) -> dict[str, object]:
+    return {name: _fields(x) if isinstance(x, np.ndarray) else x for name, x in values.items()}
+
+
+def _arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
+    return {name: tensor.array() for name, tensor in tensors.items()}
+
+
+def _attributes(table: Mapping[str, int | str | list[int] | Tensor]) -> dict[str, Attribute]:
+    return {name: _attribute(value) for name, value in table.items()}
 
 
 def _attribute(value: int | str | list[int] | Tensor) -> Attribute:

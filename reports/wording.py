@@ -3,11 +3,11 @@
 import math
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from . import coverage
-from .model import Finding, OperatorResult, Report, Run, Severity, Tally, TensorView, View
+from .model import GRAPHS, Finding, OperatorResult, Report, Run, Severity, Tally, TensorView, View
 from .triage import faults_of
 
 # A tensor with no more elements than this reads well on one line.
@@ -119,6 +119,8 @@ def verdict_detail(report: Report) -> str:
     parts = [found or "no finding", f"{counted(report.compared, 'case')} compared"]
     if total.unsupported:
         parts[-1] += f", {total.unsupported:,} unsupported"
+    if run.rewrites:
+        parts += _rewritten(report)
     if declined := _declined(report):
         parts.append(f"declines {declined} altogether")
     if run.withdrawn:
@@ -136,6 +138,16 @@ def verdict_detail(report: Report) -> str:
     elif not run.complete:
         parts.append("stopped early")
     return "; ".join(parts)
+
+
+def _rewritten(report: Report) -> Iterator[str]:
+    """An optimiser passes a case that it leaves alone, which shows little."""
+    graphs = [result for op, result in report.operators.items() if op == GRAPHS]
+    others = [result for op, result in report.operators.items() if op != GRAPHS]
+    for noun, results in (("graph", graphs), ("single node", others)):
+        if tried := sum(result.total.answered + result.total.unsupported for result in results):
+            rewritten = sum(result.rewritten for result in results)
+            yield f"it rewrote {rewritten:,} of {counted(tried, noun)}"
 
 
 def _declined(report: Report) -> str:
@@ -173,7 +185,8 @@ def replay_command(finding: Finding, run: Run, report_dir: Path) -> str:
     # A spec, an option or a Python can name a program, so `replay` takes none from a bundle.
     needs_naming = ":" in run.executor or run.options or run.python
     pedantic = ["--pedantic"] if run.pedantic and finding.severity == "advisory" else []
-    command = shlex.join(["opconform", "replay", str(folder), *pedantic])
+    graphs = ["--graphs"] if finding.op == GRAPHS and "--graphs" in run.command.split() else []
+    command = shlex.join(["opconform", "replay", str(folder), *pedantic, *graphs])
     return f"{command} {executor_options(run)}" if needs_naming else command
 
 
@@ -194,6 +207,7 @@ def remarks(finding: Finding, gap: str = "; ") -> list[str]:
         "the case is invalid: a clean refusal is expected" if finding.is_on_invalid_case else "",
         finding.depends,
         *finding.notes,
+        finding.passes and f"right without the pass {' or '.join(finding.passes)}",
         gap.join(f"{label}: {listed(values, 8)}" for label, values in lists.items() if values),
         finding.variant and f"kernel variant: {finding.variant}",
         finding.reason and f"known: {finding.reason}",
@@ -224,7 +238,8 @@ def case_lines(view: View, *, brief: bool = False) -> list[str]:
 
     outputs = [tensor for tensor in (view.expected, view.got) if tensor]
     are_alike = len({(tensor.dtype, *tensor.shape) for tensor in outputs}) <= 1
-    blocks = [("graph", view.nodes)] if view.nodes else []
+    text = [f"{view.signature} {{", *(f"  {node}" for node in view.nodes), "}"]
+    blocks = [("model", text if view.signature else view.nodes)] if view.nodes else []
     for tensor in view.inputs:
         is_usual = tensor.dtype in (view.inputs[0].dtype, "int64") and not tensor.constant
         blocks.append((tensor.name, lines_of(tensor, [tensor], is_usual)))

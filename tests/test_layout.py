@@ -19,7 +19,7 @@ MAY_IMPORT = {
     "reports": {"reference"},
     "conformance": {"reference", "kernels", "executors", "reports"},
 }
-STAGES = ("generate", "operators", "strategies", "run", "diagnose", "plugin", "cli")
+STAGES = ("generate", "operators", "graphs", "strategies", "run", "diagnose", "plugin", "cli")
 # Each by the parts of its name after `opconform`.
 MODULES = {
     tuple(part for part in path.relative_to(ROOT).with_suffix("").parts if part != "__init__"): path
@@ -105,6 +105,7 @@ def test_only_an_operators_own_modules_name_its_features():
         if feature and feature not in vars(common).values()
     }
     own -= {each.name for each in vars(common).values() if isinstance(each, common.Feature)}
-    own -= {"k", "mode"}  # they also mean a thousand, and whatever selects what is computed
+    # They also mean a thousand, whatever selects what is computed, and some nodes of a graph.
+    own -= {"k", "mode", "pattern"}
     suite = [module for module in MODULES if module[0] in ("conformance", "reports")]
     assert mentions(own, [module for module in suite if "operators" not in module]) == []

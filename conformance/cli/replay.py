@@ -57,6 +57,7 @@ def replay(args: argparse.Namespace) -> int:
                     timeout=args.case_timeout,
                     in_process=args.in_process,
                     python=args.executor_python,
+                    graphs=args.graphs,
                 )
                 links[executor] = Link(stack.enter_context(runner), args.case_timeout)
             outcomes[_replay(item, links[executor])] += 1
@@ -134,7 +135,7 @@ def _replay(item: Item, link: Link) -> str:
     elif status == "passed" and not worst.reply.outputs:
         op, reason = worst.trial.op, worst.trial.problem or forbidding(worst.trial)
         detail = f"refused, as it may be: {reason}"
-        if not _runs_a_valid_case(link, op):
+        if op in SUBJECTS and not _runs_a_valid_case(link, op):
             status, detail = "refused", f"which shows nothing, as it runs no valid {op} either"
     if worst.is_bad and worst.reply.variant:
         who += f", variant {worst.reply.variant}"

@@ -86,6 +86,7 @@ class Witnesses(ExitStack):
                 timeout=timeout,
                 in_process=self._args.in_process,
                 python=run.python or None,
+                graphs=self._args.graphs,
             )
         )
         now = runner.description

@@ -13,7 +13,7 @@ from ...reference.verdict import judge
 from ...reports.causes import Cause, covers, subjects_of, where_of
 from ...reports.evidence import Evidence, view_of
 from ...reports.known import Rule
-from ...reports.model import Finding, Kind, Severity
+from ...reports.model import GRAPHS, Finding, Kind, Severity
 from ..operators import SUBJECTS
 from ..run.outcome import Outcome, Sighting, forbidding
 from ..run.trial import Trial
@@ -22,9 +22,10 @@ from .losses import losses_in, share_a_loss
 from .needs import may_need_more
 from .reproduce import RERUNS, Reproduction
 from .separate import shared_effects
-from .wording import sentence
+from .wording import graph_sentence, sentence
 
 _CUT_SHORT = "shrinking ran out of time, so a smaller case may fail too"
+_MOST_NODES_IN_AN_ID = 6
 # An unchecked size in an invalid case runs out of memory or of time, whichever comes first.
 RUNAWAY = frozenset({"crash", "hang"})
 
@@ -88,6 +89,9 @@ class OpenFinding:
     def put_into_words(self) -> None:
         """Fill in the parts of the finding that follow from its causes and their evidence."""
         finding, own = self.finding, self.finding.features
+        if finding.op == GRAPHS:
+            finding.depends = graph_sentence(finding.cause, own)
+            return
         finding.depends = sentence(SUBJECTS[finding.op], finding.causes, finding.holds)
         shown = shared_effects(self.failures) if self.failures else finding.cause.get("effect", [])
         # A narrow type also gives answers that match no loss exactly, so fewer failures will do.
@@ -177,9 +181,10 @@ def own_error(trial: Trial, message: str) -> OpenFinding:
 
 def _name(trial: Trial, cause: Cause, outcome: str, facts: Facts) -> str:
     """Such as scatternd-int8-add-3fa2c1. Bounds and rates, which vary by chance, have no part."""
-    mode = trial.subject.mode
+    mode = trial.subject.mode if trial.op != GRAPHS else None
     names = ["dtype", mode.name] if mode else ["dtype"]
     words = [trial.op, *(cause[name][0] for name in names if len(cause.get(name, ())) == 1)]
+    words += [op for nodes in cause.get("nodes", ()) for op in nodes.split()][:_MOST_NODES_IN_AN_ID]
     if cause.get("repeatable") == ["sometimes"]:
         words.append("race")
     words += [kind for kind in cause["kind"][:1] if kind != "wrong-values"]
@@ -212,5 +217,6 @@ def evidence_of(
         repeats=4 * RERUNS if is_race else 1,
         allowed=allowed,
         judged=judged,
+        rewritten=outcome.reply.rewritten,
         may_refuse=bool(expected) and bool(forbidding(trial)),
     )

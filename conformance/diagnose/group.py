@@ -9,7 +9,9 @@ from time import monotonic
 from ...reference.case import Case
 from ...reports.causes import covers
 from ...reports.known import Rule
-from ..generate.plan import Plan
+from ..generate.plan import Effort, Plan
+from ..graphs.plan import AnyPlan
+from ..operators import SUBJECTS
 from ..run.link import Link
 from ..run.outcome import Outcome, Sighting
 from ..run.trial import Trial
@@ -17,6 +19,7 @@ from .explain import as_it_stands, as_the_rule_says, unexplained
 from .findings import RUNAWAY, Explanation, OpenFinding, write_up
 from .inquiry import Inquiry
 from .needs import with_needs, with_plain_values
+from .passes import blame
 from .reproduce import Reproduction
 from .witnesses import KnownFaults
 
@@ -48,9 +51,9 @@ class Findings:
     """Those of one process. Known faults whose witnesses still fail are among them."""
 
     def __init__(
-        self, link: Link, plans: Mapping[str, Plan], known: KnownFaults, deadline: float = inf
+        self, link: Link, plans: Mapping[str, AnyPlan], known: KnownFaults, deadline: float = inf
     ) -> None:
-        self._link, self._plans, self._deadline = link, plans, deadline
+        self._link, self._plans, self.deadline = link, plans, deadline
         self.known = known
         self._open: dict[str, list[OpenFinding]] = {}
         self._spent: defaultdict[str, float] = defaultdict(float)
@@ -59,7 +62,7 @@ class Findings:
 
     def predicted_hang(self, trial: Trial) -> OpenFinding | None:
         """The hang inside whose cause a trial lies."""
-        for each in self._of(trial.op):
+        for each in self.on_file(trial.op):
             for cause in each.finding.causes:
                 if cause.get("kind") == ["hang"]:
                     where = {name: cause[name] for name in cause.keys() - {"kind", "variant"}}
@@ -92,7 +95,7 @@ class Findings:
 
     def explaining(self, outcome: Outcome) -> OpenFinding | None:
         self.foreseen_hangs[outcome.trial.op] += outcome.verdict.kind == "hang"
-        rule, on_file = self.known.plain_rule(outcome.facts), self._of(outcome.trial.op)
+        rule, on_file = self.known.plain_rule(outcome.facts), self.on_file(outcome.trial.op)
         if rule:  # a hang still needs a cause of its own, to keep its like from running
             kind = outcome.verdict.kind
             same = (each for each in on_file if each.rule is rule and each.finding.kind == kind)
@@ -111,17 +114,17 @@ class Findings:
             seconds *= _STEPS_FOR_A_HANG
         elif first.verdict.kind == "crash":
             seconds *= _STEPS_FOR_A_CRASH
-        elif first.verdict.outcome == "advisory" or not self._plans[op].effort.thorough:
+        elif first.verdict.outcome == "advisory" or not self._effort.thorough:
             seconds *= _SHARE_IN_BRIEF
         seconds = min(
-            seconds, (self._deadline - monotonic()) / len(self._plans) * _SHARE_OF_A_BUDGET
+            seconds, (self.deadline - monotonic()) / len(self._plans) * _SHARE_OF_A_BUDGET
         )
 
         def belongs(other: Outcome) -> bool:
             """Shrinking stays out of the findings on file, or it would slip to their faults."""
             if self.known.plain_rule(other.facts) is not rule:
                 return False
-            return bool(rule) or not any(self._fits(each, other) for each in self._of(op))
+            return bool(rule) or not any(self._fits(each, other) for each in self.on_file(op))
 
         found = Reproduction(self._link, first, belongs, seconds)
         if self._has_time(op):
@@ -145,7 +148,9 @@ class Findings:
             why, same = self._investigate(found, rule)
             if same is None:
                 source = self._link.source(found.outcome)
-                same = self._add(op, write_up(found, why, rule, source))
+                same = self.add(write_up(found, why, rule, source))
+                if found.repeatable == "yes" and not rule and self._has_time(op):
+                    blame(self._link, found.outcome, same.finding)
             elif why.failures:
                 same.revise(why)
         self._link.restart()
@@ -168,32 +173,42 @@ class Findings:
             or not found.first.trial.is_editable
         ):
             return as_it_stands(found), self._alike(found, rule)
-        self.known.study(self._plans[op], found.first.verdict.kind, found.seconds)
-        return Inquiry(found, self._plans[op], self._of(op)).explain()
+        self.known.study(self._plan(op), found.first.verdict.kind, found.seconds)
+        return Inquiry(found, self._plan(op), self.on_file(op)).explain()
 
     def _alike(self, found: Reproduction, rule: Rule | None) -> OpenFinding | None:
         """The finding that a failure plainly belongs to, though it has no cause to go by."""
-        for each in self._of(found.first.trial.op):
+        for each in self.on_file(found.first.trial.op):
             is_witnessed = each.rule is not None and each.rule.needs_witness
             if (each.rule is rule or (is_witnessed and not rule)) and _is_alike(each, found):
                 return each
         return None
 
-    def _add(self, op: str, new: OpenFinding) -> OpenFinding:
-        while not new.rule and any(old.finding.id == new.finding.id for old in self._of(op)):
+    def add(self, new: OpenFinding) -> OpenFinding:
+        op = new.finding.op
+        while not new.rule and any(old.finding.id == new.finding.id for old in self.on_file(op)):
             new.finding.id += "+"
         if not new.rule and (rule := self.known.rule_of_the_same_fault(new)):
             new.excuse(rule)
-        self._of(op).append(new)
+        self.on_file(op).append(new)
         return new
 
-    def _of(self, op: str) -> list[OpenFinding]:
+    def on_file(self, op: str) -> list[OpenFinding]:
         if op not in self._open:
             self._open[op] = [each.finding for each in self.known.witnessed(op) if each.finding]
         return self._open[op]
 
+    @property
+    def _effort(self) -> Effort:
+        return next(iter(self._plans.values())).effort
+
+    def _plan(self, op: str) -> Plan:
+        """A stored graph may have a node that the run's filters leave out."""
+        plan = self._plans.get(op)
+        return plan if isinstance(plan, Plan) else Plan(SUBJECTS[op], self._effort)
+
     def _has_time(self, op: str) -> bool:
-        return self._spent[op] < _SECONDS_AN_OPERATOR and monotonic() < self._deadline
+        return self._spent[op] < _SECONDS_AN_OPERATOR and monotonic() < self.deadline
 
     @contextmanager
     def _working_on(self, found: Reproduction) -> Iterator[None]:
@@ -207,7 +222,7 @@ class Findings:
 
     def _fits(self, each: OpenFinding, outcome: Outcome) -> bool:
         """Its needs take further runs, so they are measured only if all else fits."""
-        on_file = self._of(outcome.trial.op)
+        on_file = self.on_file(outcome.trial.op)
         if not each.explains(outcome.sighting(), on_file):
             return False
         return each.needs is None or each.explains(with_needs(self._link, outcome), on_file)

@@ -226,4 +226,4 @@ class Reproduction:
 
 
 def _outline(case: Case) -> object:
-    return case.nodes[-1].op, next(iter(case.tensors.values())).shape
+    return case.nodes[-1].op, [tensor.shape for tensor in case.tensors.values()][:1]

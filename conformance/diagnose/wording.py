@@ -53,6 +53,16 @@ def sentence(subject: Subject, causes: Sequence[Cause], holds: tuple[int, int] |
     return "; ".join(parts)
 
 
+def graph_sentence(cause: Cause, facts: Mapping[str, str]) -> str:
+    """What is left of a graph after shrinking. No fresh case was drawn to test it."""
+    if "nodes" not in cause and "message" not in cause:
+        return ""
+    parts = [" + ".join(facts["nodes"].split())]
+    parts += ["open dimensions"] if facts["dimensions"] == "open" else []
+    parts += ["a session that runs again"] if facts["runs"] == "several" else []
+    return f"shrunk to {', '.join(parts)}"
+
+
 def _lies_within(cause: Cause, other: Cause) -> bool:
     """Whether it has all of the other's conditions, and more."""
     own, theirs = where_of(cause), where_of(other)

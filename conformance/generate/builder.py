@@ -58,7 +58,7 @@ class Builder:
         return self.values[name]
 
     def shape(self, lowest: int = 1, highest: int = 4) -> Shape:
-        """A small one, of a rank in this range. Equal sides and sides of 1 invite wrong rewrites."""
+        """A small one, of such a rank. Equal sides and sides of 1 invite wrong rewrites."""
         choices = self.choices
         rank = choices.between(lowest, max(lowest, highest))
         sides = (1, 2, 2, 3, 3, 4, 4, 5, 6)[: 9 if rank < 4 else 6]
@@ -96,7 +96,7 @@ class Builder:
     def constant(self, tensor: np.ndarray) -> str:
         """Equal ones are often shared, as exporters leave them."""
         for name in self._stored:
-            if _are_same(self[name], tensor) and self.choices.one_in(2):
+            if graphs.are_same(self[name], tensor) and self.choices.one_in(2):
                 return name
         if self._has_constant_nodes and self.choices.one_in(2):
             return self.constant_node(tensor)
@@ -195,8 +195,3 @@ class Builder:
         self.values[name] = np.array(tensor, order="C")
         names.append(name)
         return name
-
-
-def _are_same(first: np.ndarray, second: np.ndarray) -> bool:
-    is_alike = first.dtype == second.dtype == np.int64 and first.shape == second.shape
-    return is_alike and np.array_equal(first, second)

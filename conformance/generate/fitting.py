@@ -3,9 +3,10 @@
 import numpy as np
 
 from ...reference.case import Case
+from ...reference.contract import check_node
 from ...reference.definition import require
 from ...reference.dtypes import dtype_name
-from ...reference.schema import holds_values, schema
+from ...reference.schema import InvalidCase, holds_values, schema
 from . import edits
 from .axes import Entry
 from .builder import UNFIT, Builder
@@ -26,8 +27,9 @@ def drawn(graph: Builder, subject: Subject, name: str = "", dtype: str = "") -> 
         case = _recounted(graph, subject, subject.draw(graph.choices, pins))
         is_small = case.size <= _MOST_ELEMENTS and case.data.ndim <= _HIGHEST_RANK
         is_small = is_small and max(len(case.inputs), len(case.outputs)) <= _MOST_TENSORS
-        if is_small and (not name or inputs_named(case, name)) and _fits_opset(case, graph.opset):
-            return case.replace(opset=graph.opset)
+        case = case.replace(opset=graph.opset)
+        if is_small and (not name or inputs_named(case, name)) and _is_settled(subject, case):
+            return case
     raise ValueError(f"no small {subject.name} was drawn")
 
 
@@ -56,7 +58,9 @@ def fitted(
             own = graph.choices.pick(inputs_named(case, name))
             is_alike = case.inputs[own].ndim == tensor.ndim
             if is_alike and max(len(case.inputs), len(case.outputs)) <= _MOST_TENSORS:
-                return _recounted(graph, subject, _resized(subject, case, own, tensor)), own
+                case = _recounted(graph, subject, _resized(subject, case, own, tensor))
+                if _is_settled(subject, case.with_inputs(**{own: tensor})):
+                    return case, own
         except UNFIT:
             continue
     raise ValueError(f"no {subject.name} takes this as its {name}")
@@ -83,6 +87,12 @@ def _recounted(graph: Builder, subject: Subject, case: Case) -> Case:
     return edits.recount(start=graph.choices.below(100))(case)
 
 
-def _fits_opset(case: Case, opset: int) -> bool:
-    formal = schema(case.op, opset)
-    return case.attributes.keys() <= formal.attributes.keys()
+def _is_settled(subject: Subject, case: Case) -> bool:
+    """The quick part of what the builder will check, so that another try can mend it."""
+    operator = subject.operator
+    try:
+        check_node(case)
+        operator.check(case)
+    except InvalidCase:
+        return False
+    return not operator.forbidden(case) and operator.unordered_axis(case) is None

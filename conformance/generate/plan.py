@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, Protocol
 
 import psutil
 
@@ -83,6 +83,10 @@ class Plan:
     effort: Effort
     selected: tuple[str, ...] = tuple(DTYPES)
     max_opset: int = NEWEST_OPSET
+
+    @property
+    def name(self) -> str:
+        return self.subject.name
 
     @cached_property
     def dtypes(self) -> tuple[str, ...]:
@@ -239,11 +243,23 @@ class Plan:
         ]
 
 
+class Drawable(Protocol):
+    """What a job needs of a plan, be it an operator's or that of the graphs."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def effort(self) -> Effort: ...
+
+    def draw(self, choices: Choices, pins: Pins) -> Case | None: ...
+
+
 @dataclass(frozen=True)
 class Job:
     """A part of a plan that one test draws. Its cases depend on nothing but its seed."""
 
-    plan: Plan
+    plan: Drawable
     name: str
     wants: Callable[[Choices], Iterable[Pins]]
     seed: str = ""
@@ -251,14 +267,15 @@ class Job:
 
     @property
     def id(self) -> str:
-        return f"{self.plan.subject.name}-{self.name}".strip("-").replace(" ", "_")
+        return f"{self.plan.name}-{self.name}".strip("-").replace(" ", "_")
 
     def draw(self) -> Iterator[tuple[Case, Pins]]:
         """Each case, with the pins that it was drawn with."""
         choices = Seeded(f"{self.seed} {self.id}")
         for _ in range(self.rounds or self.plan.effort.rounds):
             for pins in self.wants(choices):
-                yield self.plan.draw(choices, pins), pins
+                if case := self.plan.draw(choices, pins):
+                    yield case, pins
 
 
 def by_cell(plan: Plan, group: str) -> Iterator[tuple[str, Pins, list[Pins]]]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 
+import numpy as np
 from onnx import defs
 
 from ...reference import graphs
@@ -20,7 +21,7 @@ from ..generate.builder import UNFIT, Builder, Scope
 from ..generate.choices import Choices, weights
 from ..generate.common import DTYPE, MAX_OPSET, OPSET
 from ..generate.features import BOTH, Count, Feature, Pins, Value, pinned
-from ..generate.plan import Effort, Table
+from ..generate.plan import Effort, Plan, Table
 from ..operators import SUBJECTS
 from ..operators.patterns import PATTERNS
 from .compose import Edge, compose, edges_into, extend, join
@@ -57,12 +58,13 @@ class GraphPlan:
 
     @cached_property
     def scope(self) -> Scope:
-        return Scope([op for op in self.ops if _since(op) <= self.max_opset], self.held)
+        glue = [op for op in self.ops if op in GLUE and _since(op) <= self.max_opset]
+        return Scope([*self.operators, *glue], self.held)
 
     @cached_property
     def operators(self) -> list[str]:
         """Those that are no glue, and have cases."""
-        return [op for op in self.scope.ops if op in SUBJECTS and self._dtypes_of(op)]
+        return [op for op in self.ops if op in SUBJECTS and self._dtypes_of(op)]
 
     @cached_property
     def dtypes(self) -> tuple[str, ...]:
@@ -71,8 +73,7 @@ class GraphPlan:
 
     @cached_property
     def patterns(self) -> list[str]:
-        ops = {*self.operators, *GLUE.keys() & self.scope.ops}
-        return [name for name, each in PATTERNS.items() if each.ops <= ops]
+        return [name for name, each in PATTERNS.items() if each.ops.issubset(self.scope.ops)]
 
     @property
     def searched(self) -> int:
@@ -80,7 +81,7 @@ class GraphPlan:
 
     @cached_property
     def tables(self) -> list[Table]:
-        """Shapes rule out some edges and changes, so those tables have only the bins that are met."""
+        """Shapes rule out some edges and changes, so their tables have only the bins met."""
         sessions = product(self.operators, DIMENSIONS[::2])
         planned = {
             (DTYPE,): product(self.dtypes),
@@ -101,7 +102,7 @@ class GraphPlan:
     def draw(self, choices: Choices, pins: Pins) -> Case | None:
         """None if no graph with these pins was found."""
         for _ in range(_TRIES_FOR_AN_EDGE if PRODUCER in pins else _TRIES):
-            with suppress(*UNFIT):
+            with suppress(*UNFIT), np.errstate(all="ignore"):
                 return self._build(choices, pins)
         return None
 
@@ -115,7 +116,7 @@ class GraphPlan:
         if OPERATOR in pins:
             graph.include(fitting.drawn(graph, SUBJECTS[named[0]]), {})
         elif PRODUCER in pins:
-            join(graph, Edge(*named, str(pins[INPUT])))
+            join(graph, Edge(named[0], named[1], str(pins[INPUT])))
         elif pattern:
             pattern.build(graph)
         else:
@@ -148,7 +149,7 @@ class GraphPlan:
         return SUBJECTS[op].cells({MAX_OPSET: self.max_opset}).keys() & set(self.selected)
 
 
-def bins_of(case: Case, pins: Pins) -> Iterator[tuple[int, tuple[Value, ...]]]:
+def graph_bins(case: Case, pins: Pins) -> Iterator[tuple[int, tuple[Value, ...]]]:
     """Each bin of a graph, after the place of its table."""
     yield 0, (pinned(pins, DTYPE, "") or dtype_of(case),)
     if PATTERN in pins:
@@ -160,11 +161,16 @@ def bins_of(case: Case, pins: Pins) -> Iterator[tuple[int, tuple[Value, ...]]]:
 
 
 def dtype_of(case: Case) -> str:
-    """That of its data: the first that is no index's."""
-    names = [dtype_name(tensor.dtype) for tensor in case.tensors.values()]
-    return next((name for name in names if name not in ("int64", "bool")), [*names, "int64"][0])
+    """That of its first tensor of data."""
+    tensors, data = case.tensors, graphs.data_names(case)
+    ordered = sorted(tensors, key=lambda name: name not in data)
+    return dtype_name(tensors[ordered[0]].dtype) if ordered else "int64"
 
 
+AnyPlan = Plan | GraphPlan
+
+
+@cache
 def _since(op: str) -> int:
     if op in SUBJECTS:
         return SUBJECTS[op].operator.versions[0]

@@ -10,9 +10,8 @@ import numpy as np
 from ...reference import graphs
 from ...reference.case import Case
 from ...reference.definition import require
-from ...reference.dtypes import differences, dtype_name, zero_of
+from ...reference.dtypes import dtype_name, zero_of
 from ...reference.protos import Dims, Tensors
-from ...reference.schema import holds_values, schema
 from ..generate import edits, values
 from ..generate.builder import LARGEST, UNFIT
 from ..generate.choices import Choices
@@ -30,7 +29,8 @@ def with_session(choices: Choices, case: Case, dimensions: str, *, reruns: bool)
     feed_sets = [case.feed_sets[0]]
     if reruns:
         wanted = CHANGES[:1] * 2 if dimensions == "fixed" else CHANGES[:-1]
-        found = (_changed(choices, case, change) for change in wanted)
+        (first,) = graphs.values(case)
+        found = (_changed(choices, case, first, change) for change in wanted)
         feed_sets = choices.shuffled([*feed_sets, *filter(None, found)])
         feed_sets.append(feed_sets[0])
     dims = _dims(choices, feed_sets, dimensions) if dimensions != "fixed" else {}
@@ -61,9 +61,9 @@ def changes_of(case: Case) -> set[str]:
     return found
 
 
-def _changed(choices: Choices, case: Case, change: str) -> Tensors | None:
-    ranks = [graphs.values(case)[0][name].ndim for name in case.outputs]
-    for feeds in islice(_candidates(choices, case, change), _TRIES_A_CHANGE):
+def _changed(choices: Choices, case: Case, first: Tensors, change: str) -> Tensors | None:
+    ranks = [first[name].ndim for name in case.outputs]
+    for feeds in islice(_candidates(choices, case, first, change), _TRIES_A_CHANGE):
         feeds = _with_other_values(choices, case, feeds)
         with suppress(*UNFIT):
             run = graphs.checked_values(case, feeds, most=4 * LARGEST)
@@ -72,16 +72,16 @@ def _changed(choices: Choices, case: Case, change: str) -> Tensors | None:
     return None
 
 
-def _candidates(choices: Choices, case: Case, change: str) -> Iterator[Tensors]:
-    """An operator knows best which of its inputs change together. Equal lengths are a fair guess."""
-    feeds, run = case.feed_sets[0], graphs.values(case)[0]
+def _candidates(choices: Choices, case: Case, run: Tensors, change: str) -> Iterator[Tensors]:
+    """An operator knows which of its inputs change together. Equal lengths are a fair guess."""
+    feeds = case.feed_sets[0]
     found: list[Tensors] = []
     for node in choices.shuffled([node for node in case.nodes if node.op in SUBJECTS])[:3]:
         own = graphs.alone(node, case.opset, run)
         names = dict(zip(own.inputs, filter(None, node.inputs), strict=True))
         for edited in islice(_edited(choices, own, change), _TRIES_A_CHANGE):
             new = {names[name]: x for name, x in edited.inputs.items() if name in names}
-            new = {name: x for name, x in new.items() if not _is_same(x, run[name])}
+            new = {name: x for name, x in new.items() if not graphs.are_same(x, run[name])}
             if new and new.keys() <= feeds.keys() and _keeps_its_node(edited, own):
                 found.append({**feeds, **new})
     if change == "same shapes":
@@ -127,16 +127,11 @@ def _resized(feeds: Tensors, old: int, new: int) -> Tensors:
 
 def _with_other_values(choices: Choices, case: Case, feeds: Tensors) -> Tensors:
     """So that an answer which is left over from another run is a wrong one."""
-    readers = {
-        name: holds_values(node.op, schema(node.op).inputs.name(at))
-        for node in reversed(case.nodes)
-        for at, name in enumerate(node.inputs)
-    }
-    renewed = {}
+    data, renewed = graphs.data_names(case), {}
     for name, tensor in feeds.items():
         if tensor.dtype == bool and tensor.size > 1:
             renewed[name] = choices.rng.random(tensor.shape) < choices.pick((0.2, 0.5, 0.8))
-        elif readers[name] and tensor.ndim and (tensor.dtype.kind != "i" or len(case.nodes) == 1):
+        elif name in data and tensor.ndim:
             counted = values.counting(dtype_name(tensor.dtype), tensor.size, choices.below(100))
             mixed = choices.rng.choice(counted, tensor.size) if choices.one_in(3) else counted
             renewed[name] = mixed.reshape(tensor.shape)
@@ -168,7 +163,3 @@ def _dims(choices: Choices, feed_sets: Sequence[Tensors], dimensions: str) -> Ma
 def _keeps_its_node(edited: Case, case: Case) -> bool:
     ranks = [[tensor.ndim for tensor in each.inputs.values()] for each in (edited, case)]
     return edits.spelling(edited) == edits.spelling(case) and ranks[0] == ranks[1]
-
-
-def _is_same(first: np.ndarray, second: np.ndarray) -> bool:
-    return first is second or (first.shape == second.shape and not differences(first, second).size)

@@ -10,7 +10,7 @@ from ...reports.model import Report, Tally
 
 
 def notes_on(report: Report) -> Iterator[str]:
-    for op in report.operators:
+    for op in (op for op in report.operators if op in OPERATORS):
         newest, known = schema(op).version, OPERATORS[op].versions[-1]
         if newest > known:
             yield f"this onnx has {op}-{newest}; opconform tests it only up to {op}-{known}"

@@ -7,7 +7,9 @@ from dataclasses import replace
 from ...executors.protocol import Limits
 from ...reports import record
 from ...reports.known import Worked
-from ..generate.plan import EFFORTS, Job, Plan
+from ...reports.model import GRAPHS
+from ..generate.plan import EFFORTS, Job
+from ..graphs.plan import AnyPlan
 from ..run.record import digest, stretches
 from ..run.trial import Trial
 from .settings import Settings
@@ -61,18 +63,18 @@ class Guard:
 
     def repeats(
         self,
-        plan: Plan,
+        plan: AnyPlan,
         stage: str,
         test: str,
-        jobs_of: Callable[[Plan], Iterable[Job]],
+        jobs_of: Callable[[AnyPlan], Iterable[Job]],
         own: Sequence[Job],
     ) -> list[Job]:
         """The recorded jobs to run beside a test's `own`. Larger cases take too long for that."""
-        op, recorded = plan.subject.name, []
+        op, recorded = plan.name, []
         worked = self._worked.get(op) if stage not in ("medium", "large") else None
         if worked and (then := _recorded_plan(worked, plan, self._settings.seed)):
             recorded = [replace(job, seed=f"{worked.seed} {test}") for job in jobs_of(then)]
-        if stage == "small":
+        if stage in ("small", GRAPHS):
             self._samples[op] += (recorded or own)[:1]
         return recorded
 
@@ -92,22 +94,23 @@ def _is_on_record(job: Job, worked: Worked) -> bool:
     return digest(trial.sent for trial in first) in worked.cases
 
 
-def is_drawn_again(worked: Worked, plan: Plan, seed: int) -> bool:
+def is_drawn_again(worked: Worked, plan: AnyPlan, seed: int) -> bool:
     """Whether a run draws the recorded cases by itself."""
     then = worked.seed, EFFORTS[worked.effort], set(worked.dtypes), worked.max_opset
     return then == (seed, plan.effort, set(plan.dtypes), plan.max_opset)
 
 
-def is_quicker(worked: Worked, plan: Plan) -> bool:
+def is_quicker(worked: Worked, plan: AnyPlan) -> bool:
     efforts = list(EFFORTS.values())
     return efforts.index(plan.effort) < efforts.index(EFFORTS[worked.effort])
 
 
-def _recorded_plan(worked: Worked, plan: Plan, seed: int) -> Plan | None:
+def _recorded_plan(worked: Worked, plan: AnyPlan, seed: int) -> AnyPlan | None:
     """The plan to draw as well. A quicker run than the recorded one is left quick."""
     if is_quicker(worked, plan) or is_drawn_again(worked, plan, seed):
         return None
-    then = Plan(plan.subject, EFFORTS[worked.effort], tuple(worked.dtypes), worked.max_opset)
+    effort, dtypes = EFFORTS[worked.effort], tuple(worked.dtypes)
+    then = replace(plan, effort=effort, selected=dtypes, max_opset=worked.max_opset)
     return then if set(then.dtypes) & set(plan.dtypes) else None
 
 

@@ -59,6 +59,7 @@ def _starter(config: pytest.Config) -> "Callable[[], Runner]":
             timeout=option.case_timeout,
             in_process=option.in_process,
             python=option.executor_python,
+            graphs=option.graphs,
         )
         return opened.enter_context(runner)
 

@@ -42,6 +42,11 @@ def add_executor_options(add: Add) -> None:
         default=DEFAULT_TIMEOUT,
         help=f"when a case counts as hung; large cases get more (default: {DEFAULT_TIMEOUT:g})",
     )
+    add(
+        "--graphs",
+        action="store_true",
+        help="send graphs, open dimensions and sessions to an executor that does not declare them",
+    )
     add("--in-process", action="store_true", help="no worker process: for debuggers")
     add("--pedantic", action="store_true", help="advisories fail too")
 

@@ -4,12 +4,14 @@ import pickle
 import signal
 from collections.abc import Callable, Generator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import pytest
 
 from ...executors.runner import Runner
 from ...reports.known import KnownFailures, load_known
+from ...reports.model import GRAPHS
 from ...reports.store import check_writable
 from ..operators import SUBJECTS
 from ..run.facts import vocabulary
@@ -31,6 +33,8 @@ def register(config: pytest.Config, start: Callable[[], Runner]) -> None:
         return
     path = settings.option.known
     known = load_known(path, vocabulary(SUBJECTS.values())) if path else KnownFailures()
+    if not known.worked.keys() <= {*settings.ops, GRAPHS}:  # fewer operators make other graphs
+        known = replace(known, worked={op: w for op, w in known.worked.items() if op != GRAPHS})
     if not config.option.collectonly:
         check_writable(settings.report)
     reporter = Reporter(settings, known)

@@ -10,10 +10,10 @@ from ...executors.protocol import Description
 from ...reports import store
 from ...reports.bundle import Bundle, read_bundle
 from ...reports.known import KnownFailures
-from ...reports.model import Report
+from ...reports.model import GRAPHS, Report
 from ...reports.terminal import summary_text
 from ...reports.wording import listed, printable
-from ..generate.plan import Plan
+from ..graphs.plan import AnyPlan
 from ..run.counts import planned
 from ..run.stored import bundle_trials
 from .advice import notes_on
@@ -48,7 +48,7 @@ class Reporter:
         self._started = monotonic()
         self._executor: Description | None = None
         self._report = Report(run=settings.run(Description("")))
-        self._plans: dict[str, Plan] = {}
+        self._plans: dict[str, AnyPlan] = {}
         self._notes: dict[str, None] = {}
         self._matched: set[int] = set()
         self._recognised: defaultdict[str, list[bool]] = defaultdict(list)
@@ -114,7 +114,7 @@ class Reporter:
             for op in self._plans:
                 self._plan(op)
         operators = report.operators
-        report.operators = {op: operators[op] for op in settings.ops if op in operators}
+        report.operators = {op: operators[op] for op in (*settings.ops, GRAPHS) if op in operators}
         run.notes = [*self._notes, *notes_on(report), *self._notes_on_the_record()]
         is_whole = run.complete and not self.picks_tests and not settings.option.time_budget
         if is_whole:
@@ -158,7 +158,7 @@ class Reporter:
     def _meet(self, executor: Description) -> None:
         if self._executor is None:
             self._executor, self._report.run = executor, self._settings.run(executor)
-            self._plans = self._settings.plans(executor.limits)
+            self._plans = self._settings.every_plan(executor)
             if absent := listed(self._settings.beyond_onnx(), 12):
                 self._notes[f"ONNX has no {absent} within --dtype and --max-opset"] = None
             self._report.run.withdrawn = withdrawn(

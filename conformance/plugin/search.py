@@ -16,6 +16,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, event, given, seed, settings
 from hypothesis import strategies as st
 
+from ...reports.model import GRAPHS
 from ..diagnose.group import Interrupted
 from ..diagnose.reproduce import Reproduction
 from ..generate.plan import weighted
@@ -75,7 +76,7 @@ class _Fault:
 class Search:
     def __init__(self, suite: Suite, examples: int) -> None:
         self._suite, self._left = suite, examples
-        self.op = suite.plan.subject.name
+        self.plan, self.op = suite.plan, suite.plan.name
         self._strategies: dict[Any, st.SearchStrategy[Any]] = {}
         self._drawn = 0  # in this round
         self._seen: set[str] = set()
@@ -198,7 +199,8 @@ class Search:
         suite, findings = self._suite, self._suite.shared.findings
         for answer in answers:
             worst = answer.worst if answer.outcomes else None
-            if worst is None or not worst.is_bad:
+            # A graph is shrunk by cutting nodes out, which no choice of Hypothesis's stands for.
+            if worst is None or not worst.is_bad or self.op == GRAPHS:
                 suite.record(answer)
             elif explained := findings.explaining(worst):
                 suite.record(answer, explained)

@@ -15,9 +15,11 @@ import pytest
 
 from ...executors.protocol import Description, Limits
 from ...reference.dtypes import DTYPES
+from ...reference.glue import GLUE
 from ...reference.schema import NEWEST_OPSET
-from ...reports.model import Run
+from ...reports.model import GRAPHS, Run
 from ..generate.plan import EFFORTS, Plan
+from ..graphs.plan import AnyPlan, GraphPlan
 from ..operators import SUBJECTS
 from .options import DEFAULT_TIMEOUT, chosen, pairs
 
@@ -48,6 +50,17 @@ class Settings:
         }
         return {op: plan for op, plan in plans.items() if plan.dtypes}
 
+    def every_plan(self, executor: Description) -> dict[str, AnyPlan]:
+        """Those of the operators, and then that of the graphs if the executor takes them."""
+        limits, plans = executor.limits, self.plans(executor.limits)
+        if not plans or not executor.graphs:
+            return {**plans}
+        glue = [op for op in GLUE if limits.ops is None or op in limits.ops]
+        like = next(iter(plans.values()))
+        held = tuple(name for name in DTYPES if limits.dtypes is None or name in limits.dtypes)
+        graphs = GraphPlan(like.effort, (*plans, *glue), like.selected, like.max_opset, held)
+        return {**plans, GRAPHS: graphs}
+
     def beyond_onnx(self) -> list[str]:
         """The operators of which the filters alone leave no case."""
         possible = self.plans(Limits())
@@ -73,6 +86,7 @@ class Settings:
             version=executor.version,
             device=executor.device,
             standalone=executor.standalone,
+            rewrites=executor.rewrites,
             seed=self.seed,
             effort=option.effort,
             max_opset=min(self.max_opset, executor.limits.max_opset or NEWEST_OPSET),
@@ -115,6 +129,7 @@ class Settings:
             ("--hypothesis-seed", self.seed),
         ]
         switches = {"--pedantic": option.pedantic, "--in-process": option.in_process}
+        switches["--graphs"] = option.graphs
         words = [str(word) for pair in given for word in pair]
         return shlex.join(["opconform", "run", *words, *filter(switches.get, switches)])
 

@@ -10,13 +10,14 @@ import pytest
 from ...reports import record
 from ...reports.bundle import bundle_files
 from ...reports.known import KnownFailures
-from ...reports.model import Finding, Run
+from ...reports.model import GRAPHS, Finding, Run
 from ...reports.terminal import finding_text
 from ..diagnose.findings import OpenFinding, own_error
+from ..diagnose.graphs import GraphFindings
 from ..diagnose.group import Findings, Interrupted
 from ..diagnose.regressions import Regressions
 from ..diagnose.reproduce import Reproduction
-from ..generate.plan import Plan
+from ..graphs.plan import AnyPlan
 from ..run.counts import Counts, Ending
 from ..run.link import Answer, Link
 from ..run.outcome import Outcome
@@ -40,6 +41,7 @@ class Shared:
     link: Link
     known: KnownFailures
     findings: Findings
+    graph_findings: GraphFindings
     regressions: Regressions
     tell: Tell
 
@@ -47,11 +49,15 @@ class Shared:
 class Suite:
     """For one test, of one operator."""
 
-    def __init__(self, shared: Shared, plan: Plan, deadline: float, *, keeps_record: bool) -> None:
+    def __init__(
+        self, shared: Shared, plan: AnyPlan, deadline: float, *, keeps_record: bool
+    ) -> None:
         self.shared, self.plan, self._deadline = shared, plan, deadline
         self._keeps_record = keeps_record
-        self.ledger = Ledger(shared.known.worked.get(plan.subject.name))
-        self.admitted = Admission(plan, shared.findings, self.ledger, shared.tell)
+        self.ledger = Ledger(shared.known.worked.get(plan.name))
+        self.admitted = Admission(
+            plan, shared.findings, shared.graph_findings, self.ledger, shared.tell
+        )
         self._failing: dict[str, Finding] = {}
         self._was_answered, self._declined = False, "no case to run"
         self._start_counting()
@@ -110,7 +116,7 @@ class Suite:
             findings.append((finding, files))
             each.evidence = None
         rules = [each.rule.number for each in self._explained if each.rule]
-        op, result = self.plan.subject.name, self._counts.result()
+        op, result = self.plan.name, self._counts.result()
         result.record = self.ledger.record if self._keeps_record else {}
         self.shared.tell(Results(op, result, findings, rules))
         self._start_counting()
@@ -138,7 +144,10 @@ class Suite:
             each = known_to_be if outcome is answer.worst else None
             if outcome.is_bad and not each:
                 own = begun if outcome is answer.worst else None
-                *others, each = self.shared.findings.file(outcome, answer.before, own)
+                if answer.trial.op == GRAPHS:
+                    *others, each = self.shared.graph_findings.file(outcome, answer.before)
+                else:
+                    *others, each = self.shared.findings.file(outcome, answer.before, own)
                 for other in others:
                     self._note(other)
             if each:  # told even if the run is stopped before the case is counted

@@ -13,14 +13,17 @@ from time import monotonic
 
 import pytest
 
-from ...executors.protocol import Limits
+from ...executors.protocol import Description
 from ...executors.runner import Runner, StartError
 from ...reports.bundle import Bundle
 from ...reports.known import KnownFailures
+from ...reports.model import GRAPHS
+from ..diagnose.graphs import GraphFindings
 from ..diagnose.group import Findings, Interrupted
 from ..diagnose.regressions import Regressions
 from ..diagnose.witnesses import KnownFaults
-from ..generate.plan import Job, Plan
+from ..generate.plan import Job
+from ..graphs.plan import AnyPlan
 from ..run.link import Link
 from .baseline import Guard, is_drawn_again
 from .messages import Crashed, Progress, Recognised, Started, Stopped, Tell
@@ -29,7 +32,7 @@ from .settings import Settings
 from .suite import Shared, Suite
 
 # The order in which tests run. What small cases show is quick to shrink, and explains large ones.
-STAGES = ("earlier", "small", "search", "stored", "sequences", "invalid", "medium", "large")
+STAGES = ("earlier", "small", "search", "stored", "sequences", "invalid", GRAPHS, "medium", "large")
 OUT_OF_TIME = "the time budget is spent"
 _PAGES = Path(__file__).resolve().parents[1]
 _ENDLESS = 10**9
@@ -71,10 +74,12 @@ class Tester:
             return error
 
     @cached_property
-    def _plans(self) -> dict[str, Plan]:
+    def _plans(self) -> dict[str, AnyPlan]:
         runner = self._runner
-        limits = runner.description.limits if isinstance(runner, Runner) else Limits()
-        return self._settings.plans(limits)
+        executor = (
+            runner.description if isinstance(runner, Runner) else Description("", graphs=True)
+        )
+        return self._settings.every_plan(executor)
 
     @cached_property
     def _shared(self) -> Shared:
@@ -84,7 +89,8 @@ class Tester:
         run, known = settings.run(runner.description), self._inherited.known
         faults = KnownFaults(link, known, self._guard.covers)
         findings = Findings(link, self._plans, faults, settings.deadline)
-        return Shared(settings, run, link, known, findings, Regressions(link, findings), self._tell)
+        filers = findings, GraphFindings(link, findings), Regressions(link, findings)
+        return Shared(settings, run, link, known, *filers, self._tell)
 
     @pytest.fixture
     def suite(self, request: pytest.FixtureRequest) -> Iterator[Suite]:
@@ -117,7 +123,7 @@ class Tester:
 
     @pytest.fixture
     def earlier(self, suite: Suite) -> Mapping[str, Bundle]:
-        return self._inherited.earlier[suite.plan.subject.name]
+        return self._inherited.earlier[suite.plan.name]
 
     def pytest_pycollect_makemodule(
         self, module_path: Path, parent: pytest.Collector
@@ -136,6 +142,8 @@ class Tester:
         draws, stage = marker.kwargs, STAGES.index(marker.args[0])
         parameters = []
         for op, plan in self._plans.items():
+            if stage and (op == GRAPHS) != (STAGES[stage] == GRAPHS):
+                continue
             cost = draws["share"] * plan.searched / 8 if "share" in draws else draws.get("cost", 1)
             mark = pytest.mark.part(_Part(op, stage, cost))
             if "jobs" in draws:

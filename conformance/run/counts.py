@@ -1,13 +1,14 @@
 """Counts how cases ended, by coverage bin."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...reports.coverage import VARIANTS
 from ...reports.model import STATUSES, CoverageTable, OperatorResult, Status, Tally
-from ..generate.plan import Plan
+from ..graphs.plan import AnyPlan, GraphPlan, graph_bins
 from .link import Answer
+from .trial import Trial
 
 
 class Ending(NamedTuple):
@@ -16,13 +17,13 @@ class Ending(NamedTuple):
 
 
 class Counts:
-    def __init__(self, plan: Plan) -> None:
-        self._tables = plan.tables
+    def __init__(self, plan: AnyPlan) -> None:
+        self._tables, self._is_of_graphs = plan.tables, isinstance(plan, GraphPlan)
         self.total: Counter[Ending] = Counter()
         self.unsupported: Counter[str] = Counter()
         self._bins: Counter[tuple[int, tuple[Any, ...], Ending]] = Counter()
         self._variants: defaultdict[str, Counter[Ending]] = defaultdict(Counter)
-        self._refused = self._empty = 0
+        self._refused = self._empty = self._rewritten = 0
         self._uncompared: Counter[tuple[Any, ...]] = Counter()
 
     def count(self, answer: Answer, endings: Sequence[Ending]) -> None:
@@ -37,15 +38,23 @@ class Counts:
             self._refused += 1
         elif worst.status == "passed" and not has_elements:
             self._empty += 1
-        bins = trial.bins
-        for at, table in enumerate(self._tables):
-            if table.axes[-1] in bins and (key := tuple(map(bins.get, table.axes))) in table.bins:
-                self._bins[at, key, worst] += 1
-                if not at and not has_elements and worst.status != "unsupported":
-                    self._uncompared[key] += 1
+        self._rewritten += bool(reply.rewritten)
+        for at, key in self._bins_of(trial):
+            self._bins[at, key, worst] += 1
+            if not at and not has_elements and worst.status != "unsupported":
+                self._uncompared[key] += 1
         for outcome, ending in zip(answer.outcomes, endings, strict=True):
             if outcome.reply.variant and not trial.problem:
                 self._variants[outcome.reply.variant][ending] += 1
+
+    def _bins_of(self, trial: Trial) -> Iterator[tuple[int, tuple[Any, ...]]]:
+        if self._is_of_graphs:
+            yield from () if trial.invalid else graph_bins(trial.case, trial.pins)
+            return
+        bins = trial.bins
+        for at, table in enumerate(self._tables):
+            if table.axes[-1] in bins and (key := tuple(map(bins.get, table.axes))) in table.bins:
+                yield at, key
 
     def result(self) -> OperatorResult:
         cells: dict[int, defaultdict[str, Counter[Ending]]] = {}
@@ -64,11 +73,12 @@ class Counts:
             unsupported=dict(self.unsupported),
             refused=self._refused,
             empty=self._empty,
+            rewritten=self._rewritten,
             uncompared={self._tables[0].bin_name(k): n for k, n in self._uncompared.items()},
         )
 
 
-def planned(plan: Plan, variants: Sequence[str]) -> OperatorResult:
+def planned(plan: AnyPlan, variants: Sequence[str]) -> OperatorResult:
     """Every bin of a plan, not yet reached."""
     tables = [
         CoverageTable(
@@ -77,6 +87,7 @@ def planned(plan: Plan, variants: Sequence[str]) -> OperatorResult:
             cells={table.bin_name(key): Tally() for key in table.bins},
         )
         for table in plan.tables
+        if table.bins
     ]
     if variants:
         tables.append(_table(VARIANTS, ["variant"], {name: Counter() for name in variants}))

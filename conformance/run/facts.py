@@ -5,12 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from ...reference.case import Case
+from ...reference.graphs import open_dims
 from ...reference.schema import holds_values, schema
 from ...reports.causes import NUMBER
-from ...reports.model import KINDS
+from ...reports.model import GRAPHS, KINDS
 from ..generate import common, edits
 from ..generate.features import LENGTHS, Count, Feature, length_word
 from ..generate.subject import Subject
+from ..graphs.plan import dtype_of
 
 REPEATABLE = ("yes", "sometimes", "after other cases")
 _SIZES = ("elements", "size", "last_axis", "abs(values)")
@@ -35,6 +37,19 @@ def facts_of(subject: Subject, case: Case) -> dict[str, str]:
     return {"op": case.op, **words, "elements": length_word(case.size)}
 
 
+def graph_facts(case: Case) -> dict[str, str]:
+    """A Constant is only a way to write an input, and an Identity stands for any node."""
+    ops = sorted(node.op for node in case.nodes)
+    telling = [op for op in ops if op not in ("Constant", "Identity")]
+    return {
+        "op": GRAPHS,
+        "dtype": dtype_of(case),
+        "nodes": " ".join(telling or ops),
+        "dimensions": "open" if open_dims(case) else "fixed",
+        "runs": "several" if len(case.feed_sets) > 1 else "one",
+    }
+
+
 def vocabulary(subjects: Iterable[Subject]) -> Mapping[str, Sequence[str] | None]:
     """Every fact of a failure, with its words; None where they are open."""
     words: dict[str, dict[str, None]] = {}
@@ -48,10 +63,14 @@ def vocabulary(subjects: Iterable[Subject]) -> Mapping[str, Sequence[str] | None
         for formal in schema(subject.name).inputs.formals:
             if not holds_values(subject.name, formal.name):
                 numbers += [f"{how}({formal.name})" for how in _OF_INTEGERS]
-    open_ended = ("variant", "invalid", "law", "effect", "message", *(NUMBER + n for n in numbers))
+    words["op"][GRAPHS] = None
+    open_ended = ["variant", "invalid", "law", "effect", "message", "nodes", "pass"]
+    open_ended += [NUMBER + name for name in numbers]
     return {
         **{name: tuple(values) for name, values in words.items()},
         "elements": LENGTHS,
+        "dimensions": ("fixed", "open"),
+        "runs": ("one", "several"),
         "kind": KINDS,
         "repeatable": REPEATABLE,
         **dict.fromkeys(open_ended),

@@ -15,8 +15,8 @@ _OF_INDICES = ("int64", "int32", "bool")
 def outside_limits(executor: Description, case: Case) -> str:
     """Say which declaration a case goes against, or return ""."""
     limits = executor.limits
-    if len(case.nodes) > 1 and not executor.graphs:
-        return "it does not declare that it takes models of several nodes"
+    if not case.is_single and not executor.graphs:
+        return "it does not declare that it takes several nodes, runs or open dimensions"
     if limits.max_opset and case.opset > limits.max_opset:
         return f"it declares no opset after {limits.max_opset}"
     for node in case.nodes:

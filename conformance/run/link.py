@@ -79,10 +79,17 @@ class Link:
             self._sent.clear()
             self._answered.clear()
 
-    def ask(self, trial: Trial, variant: str | None = None, *, impatient: bool = False) -> Answer:
-        """Answer one trial. Where it is expected to hang, `impatient` waits far less."""
+    def ask(
+        self,
+        trial: Trial,
+        variant: str | None = None,
+        *,
+        impatient: bool = False,
+        without: Sequence[str] = (),
+    ) -> Answer:
+        """Answer one trial, `without` some passes. If it may hang, `impatient` waits far less."""
         self._set_aside()
-        self.submit(trial, variant, impatient)
+        self.submit(trial, variant, impatient, without)
         _ask_the_oracle(trial)
         return self._receive()
 
@@ -114,7 +121,13 @@ class Link:
         while self._sent:
             self._answered.append(self._receive())
 
-    def submit(self, trial: Trial, variant: str | None = None, impatient: bool = False) -> None:
+    def submit(
+        self,
+        trial: Trial,
+        variant: str | None = None,
+        impatient: bool = False,
+        without: Sequence[str] = (),
+    ) -> None:
         self._sent.append(trial)
         if outside_limits(self.runner.description, trial.case):
             return
@@ -123,7 +136,7 @@ class Link:
             timeout = min(timeout, max(_LEAST_PATIENCE, 5 * self._longest_wait))
         timeout *= 1 + trial.size // _ELEMENTS_PER_TIMEOUT
         feed_sets = [dict(feeds) for feeds in trial.sent.feed_sets]
-        self.runner.submit(trial.model.SerializeToString(), feed_sets, variant, timeout)
+        self.runner.submit(trial.model.SerializeToString(), feed_sets, variant, timeout, without)
 
     def _replies(self, trial: Trial) -> list[Reply]:
         if reason := outside_limits(self.runner.description, trial.case):

@@ -17,6 +17,7 @@ _RULES = {
     "hang": "No model and no input may hang a runtime.",
     "input-changed": "An operator leaves its inputs as they were.",
     "malformed": "A model gives one tensor for each of its outputs, which no later run changes.",
+    "invalid-model": "An optimiser makes a valid model, with the same inputs and outputs.",
     "error": "The case is valid ONNX. A runtime runs it, or declares that it does not support it.",
 }
 _UNSUPPORTED = Verdict("unsupported")
@@ -102,7 +103,7 @@ def _without_comparing(trial: Trial, reply: Reply) -> Verdict:
     if reply.status in ("crash", "hang"):
         return Verdict("failed", reply.status, reply.message, _RULES[reply.status])
     if trial.problem:
-        if reply.status == "error":
+        if reply.status in ("error", "invalid-model"):
             return PASSED
         rule = f"A runtime should refuse this case: {trial.problem}."
         return Verdict("advisory", "accepted-invalid", f"accepted though {trial.problem}", rule)

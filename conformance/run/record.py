@@ -7,6 +7,7 @@ import numpy as np
 
 from ...reference.case import Case
 from ...reference.dtypes import dtype_name
+from ...reference.graphs import open_dims
 from ...reports import record
 from .link import Answer
 from .trial import Trial
@@ -32,6 +33,9 @@ def digest(cases: Iterable[Case]) -> str:
     for case in cases:
         nodes = [(node.op, node.inputs, node.outputs, node.attributes) for node in case.nodes]
         checksum = zlib.crc32(repr((nodes, case.opset, list(case.constants))).encode(), checksum)
+        if not case.is_single:
+            layout = case.outputs, [list(feeds) for feeds in case.feed_sets], open_dims(case)
+            checksum = zlib.crc32(repr(layout).encode(), checksum)
         for tensor in (x for each in (*case.feed_sets, case.constants) for x in each.values()):
             checksum = zlib.crc32(f"{dtype_name(tensor.dtype)} {tensor.shape}".encode(), checksum)
             checksum = zlib.crc32(_content(tensor), checksum)

@@ -14,11 +14,12 @@ from ...reference.operators import bulk
 from ...reference.oracle import Expectation, OracleError, expect
 from ...reference.schema import InvalidCase
 from ...reference.verdict import in_order_of, judge
+from ...reports.model import GRAPHS
 from ..generate.features import Feature, Pins, Value
 from ..generate.plan import INVALID
 from ..generate.subject import Subject
 from ..operators import SUBJECTS
-from .facts import facts_of
+from .facts import facts_of, graph_facts
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +36,10 @@ class Trial:
     stored: tuple[np.ndarray, ...] = ()
     flaw: str = ""
 
-    @property
+    @cached_property
     def op(self) -> str:
-        """The operator that it counts for: that of a graph's last node."""
-        return self.case.nodes[-1].op
+        """The operator that it counts for. Glue has no row of its own."""
+        return self.case.op if self.case.is_single and self.case.op in SUBJECTS else GRAPHS
 
     @property
     def subject(self) -> Subject:
@@ -52,7 +53,7 @@ class Trial:
     @property
     def is_editable(self) -> bool:
         """Whether a valid case of one node stands behind it, to measure and to shrink."""
-        return self.case.is_single and not self.flaw
+        return self.op != GRAPHS and not self.flaw
 
     @cached_property
     def size(self) -> int:
@@ -116,7 +117,10 @@ class Trial:
     @cached_property
     def facts(self) -> dict[str, str]:
         """What a cause or a known-failure rule can say of it."""
-        facts = facts_of(self.subject, self.case) if self.is_editable else {"op": self.op}
+        if self.op == GRAPHS:
+            facts = graph_facts(self.case)
+        else:
+            facts = facts_of(self.subject, self.case) if self.is_editable else {"op": self.op}
         return facts | {"invalid": self.invalid} if self.invalid else facts
 
     def with_case(self, case: Case) -> "Trial":

@@ -1,4 +1,4 @@
-"""The patterns of several operators. Each module lists or defines some, and they are gathered here."""
+"""The patterns of several operators. Each module defines some, and they are gathered here."""
 
 from . import around, exported, rewritten, sizes
 from .pattern import Pattern
@@ -9,4 +9,4 @@ _FOUND = [
     for each in vars(module).values()
     if isinstance(each, Pattern)
 ]
-PATTERNS = {each.name: each for each in (*_FOUND, *around.patterns())}
+PATTERNS = {each.name: each for each in (*_FOUND, *rewritten.READERS, *around.patterns())}

@@ -161,7 +161,7 @@ def expert_routing(graph: Builder) -> None:
 
 @pattern("Concat Reshape Slice Transpose Pad")
 def pads_in_pairs(graph: Builder) -> None:
-    """PyTorch lists pads in pairs from the last axis, and its exporter reorders them in the graph."""
+    """PyTorch lists pads in pairs from the last axis, and its exporter reorders them."""
     choices, data = graph.choices, graph.data()
     rank = graph[data].ndim
     given = [choices.between(-1, 2) for _ in range(2 * choices.between(1, rank))]
@@ -189,7 +189,7 @@ def roll(graph: Builder) -> None:
 
 @pattern("Reshape Transpose")
 def pixel_shuffle(graph: Builder) -> None:
-    """The three nodes that a runtime turns into one between depth and space, and their near misses."""
+    """Three nodes that a runtime turns into one between depth and space, and near misses."""
     choices = graph.choices
     n, c, h, w = (choices.between(1, 2) for _ in range(4))
     a = choices.pick((2, 2, 3))

@@ -1,5 +1,8 @@
 """Nodes that an optimiser would like to fuse or to remove, and their near misses."""
 
+from functools import partial
+from itertools import pairwise
+
 import numpy as np
 from onnx import helper
 
@@ -8,7 +11,7 @@ from ...generate import fitting
 from ...generate.builder import Builder
 from .. import SUBJECTS
 from .makers import make
-from .pattern import pattern
+from .pattern import Pattern, pattern
 from .spelling import (
     any_axis,
     permutation,
@@ -24,7 +27,6 @@ from .spelling import (
 )
 
 _VIEWS = ("Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity", "Transpose", "Slice", "Expand")
-_SCATTERS = ("ScatterND", "ScatterElements", "TensorScatter")
 
 
 def _among(graph: Builder, ops: tuple[str, ...]) -> str:
@@ -53,7 +55,7 @@ def siblings(graph: Builder) -> None:
     )
     sizes = [1] * length if "slice" not in ways else pieces(choices, length)
     ends = np.cumsum([0, *sizes]).tolist()
-    parts = [(axis, range(start, stop)) for start, stop in zip(ends, ends[1:], strict=False)]
+    parts = [(axis, range(start, stop)) for start, stop in pairwise(ends)]
     odd = choices.below(len(parts))
     match choices.pick(("", "", "", "", "missing", "twice", "other", "axis", "backward", "step")):
         case "missing":
@@ -284,7 +286,7 @@ def _keeping_the_shape(graph: Builder, data: str) -> str:
 
 @pattern("Slice Gather Pad Transpose Reshape Expand", 6)
 def seemingly_idle(graph: Builder) -> None:
-    """At the start of a graph, at its end or within it, and at times with its input returned too."""
+    """At a graph's start, at its end or within it, and at times with its input returned too."""
     choices, tensor = graph.choices, graph.fresh(graph.shape())
     place = choices.pick(("first", "first", "last", "within", "within", "twice"))
     data = graph.given(tensor)
@@ -298,33 +300,36 @@ def seemingly_idle(graph: Builder) -> None:
         fitting.after(graph, SUBJECTS[_among(graph, ("Concat", "Gather", "Tile", "Pad"))], idle)
 
 
-@pattern("ScatterND", 4)
-def scatter_with_another_reader(graph: Builder) -> None:
-    """Its data must not be written in place: it is an input, an output, or a view of one."""
-    choices = graph.choices
-    case = fitting.drawn(graph, SUBJECTS[_among(graph, _SCATTERS)])
+def _beside_a_reader(graph: Builder, op: str) -> None:
+    """A scatter must not write in place into an input, an output, or a view of one."""
+    choices, case = graph.choices, fitting.drawn(graph, SUBJECTS[op])
     name, tensor = next(iter(case.inputs.items()))
-    match choices.pick(("fed", "constant", "made", "view", "view", "view")):
+    match choices.pick(("fed", "constant", "made", "made", "view", "view", "view")):
         case "fed":
             data = owner = graph.fed(tensor)
         case "constant":
             data = owner = graph.constant(tensor)
         case "made":
-            data = owner = make(graph, _among(graph, ("Concat", "Gather", "ScatterND")), tensor)
+            data = owner = make(graph, _among(graph, ("Concat", "Gather", op)), tensor)
         case _:
             data = make(graph, _among(graph, _VIEWS), tensor)
             owner = graph.nodes[-1].inputs[0]
-    is_read_first = choices.one_in(3)
-    if not is_read_first:
-        written = graph.include(case, {name: data})[0]
-    if owner in graph.made() and choices.one_in(3):
-        graph.keep(owner)
-    elif not is_read_first and choices.one_in(3):
-        graph.node("Concat", written, data, axis=0)  # pyright: ignore[reportPossiblyUnboundVariable]
-    else:
-        fitting.after(graph, SUBJECTS[_among(graph, (case.op, *_VIEWS[:4], "Gather"))], owner)
-    if is_read_first:
-        graph.include(case, {name: data})
+    reader = SUBJECTS[_among(graph, (op, *_VIEWS[:4], "Gather"))]
+    way = choices.pick(("before", "after", "after", "joined", "returned"))
+    if way == "before":
+        fitting.after(graph, reader, owner)
+    (written,) = graph.include(case, {name: data})
+    if way == "after":
+        fitting.after(graph, reader, owner)
+    elif way == "joined":
+        graph.node("Concat", written, data, axis=0)
+    graph.keep(*([choices.pick((data, owner))] if way == "returned" else []))
+
+
+READERS = [
+    Pattern(f"{op} beside a reader", frozenset([op]), partial(_beside_a_reader, op=op), weight)
+    for op, weight in {"ScatterND": 3, "ScatterElements": 1, "TensorScatter": 1}.items()
+]
 
 
 @pattern("ScatterND GatherND", 2)

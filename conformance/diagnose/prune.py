@@ -1,0 +1,149 @@
+"""Shrink a failing graph to the fewest nodes, runs, outputs and open dimensions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from ...reference import graphs
+from ...reference.case import Case
+from ...reference.protos import Node
+from ...reference.schema import schema
+from ..generate.builder import UNFIT
+
+# Makes a smaller graph, or raises one of `UNFIT`.
+Candidate = Callable[[], Case]
+IDENTITY = "Identity"
+
+
+class Pruner:
+    """`fails` runs a graph, and says whether it shows the failure."""
+
+    def __init__(self, case: Case, fails: Callable[[Case], bool]) -> None:
+        self.case, self._fails = case, fails
+        self._runs = graphs.values(case)
+
+    def run(self) -> None:
+        before = None
+        while before is not self.case:
+            before = self.case
+            for candidates in (
+                self._fewer_runs,
+                self._fixed,
+                self._first_failing,
+                self._fewer_outputs,
+            ):
+                while self._take(candidates()):
+                    pass
+            self._drop_nodes()
+            self._take(self._bypasses())
+        # What stands for any node at all then has one name.
+        while self._take(self._identities()):
+            pass
+
+    def _take(self, candidates: Iterator[Candidate]) -> bool:
+        for candidate in candidates:
+            with suppress(*UNFIT):
+                if self._fails(case := candidate()):
+                    self.case, self._runs = case, graphs.values(case)
+                    return True
+        return False
+
+    def _cut(
+        self, nodes: Sequence[Node], outputs: Sequence[str], stored: Sequence[str] = ()
+    ) -> Candidate:
+        return partial(graphs.cut, self.case, nodes, outputs, self._runs, stored)
+
+    def _fewer_runs(self) -> Iterator[Candidate]:
+        runs = self.case.feed_sets
+        if len(runs) > 2:
+            yield from (partial(graphs.edited, self.case, feed_sets=[each]) for each in runs)
+        for at in reversed(range(len(runs) if len(runs) > 1 else 0)):
+            yield partial(graphs.edited, self.case, feed_sets=runs[:at] + runs[at + 1 :])
+
+    def _fixed(self) -> Iterator[Candidate]:
+        shapes = {tuple(x.shape for x in feeds.values()) for feeds in self.case.feed_sets}
+        if graphs.open_dims(self.case) and len(shapes) == 1:
+            yield partial(graphs.edited, self.case, dims={})
+
+    def _first_failing(self) -> Iterator[Candidate]:
+        """One node's outputs, with only what they need."""
+        nodes = self.case.nodes
+        for node in nodes:
+            if node.inputs and len(graphs.needed(nodes, node.made)) < len(nodes):
+                yield self._cut(nodes, node.made)
+
+    def _fewer_outputs(self) -> Iterator[Candidate]:
+        outputs = self.case.outputs
+        if len(self.case.nodes) > 1 < len(outputs):
+            yield from (
+                self._cut(self.case.nodes, [n for n in outputs if n != gone]) for gone in outputs
+            )
+        elif len(self.case.nodes) == 1 and outputs != self.case.node.made:
+            yield self._cut(self.case.nodes, self.case.node.made)
+
+    def _drop_nodes(self) -> None:
+        """Long stretches first, and then one at a time."""
+        count = max(len(self.case.nodes) // 2, 1)
+        while count:
+            start = 0
+            while start < len(self.case.nodes) > 1:
+                if not self._take(self._without(self.case.nodes[start : start + count])):
+                    start += count
+            count //= 2
+
+    def _without(self, gone: Sequence[Node]) -> Iterator[Candidate]:
+        """What they made becomes an input, and what only they read may become an output."""
+        case, nodes = self.case, [node for node in self.case.nodes if node not in gone]
+        made = {name for node in nodes for name in node.made}
+        read = {name for node in nodes for name in node.inputs}
+        kept = [name for name in case.outputs if name in made]
+        loose = [name for node in gone for name in node.inputs if name in made - read]
+        lost = [name for node in gone for name in node.made if name in read]
+        steady = [
+            n for n in lost if all(graphs.are_same(run[n], self._runs[0][n]) for run in self._runs)
+        ]
+        fixed = graphs.fixed_names(case)
+        for outputs in dict.fromkeys([(*kept,), (*kept, *loose)]):
+            for stored in dict.fromkeys([(*(n for n in lost if n in fixed),), (*steady,), ()]):
+                yield self._cut(nodes, outputs, stored)
+
+    def _bypasses(self) -> Iterator[Candidate]:
+        """Those who read a node's output read one of its inputs instead."""
+        nodes = self.case.nodes
+        for node in nodes if len(nodes) > 1 else ():
+            for old in node.made:
+                dtype = self._runs[0][old].dtype
+                for new in (n for n in node.inputs if n and self._runs[0][n].dtype == dtype):
+                    rewired = [_reading(each, old, new) for each in nodes]
+                    outputs = [new if name == old else name for name in self.case.outputs]
+                    yield partial(self._fewer, self._cut(rewired, outputs))
+        for node in nodes:
+            if len(node.inputs) > 1 and schema(node.op).inputs.formals[-1].variadic:
+                for at in range(len(node.inputs)):
+                    fewer = replace(node, inputs=node.inputs[:at] + node.inputs[at + 1 :])
+                    yield self._cut(
+                        [fewer if each is node else each for each in nodes], self.case.outputs
+                    )
+
+    def _fewer(self, candidate: Candidate) -> Case:
+        if len((case := candidate()).nodes) >= len(self.case.nodes):
+            raise ValueError("no node has gone")
+        return case
+
+    def _identities(self) -> Iterator[Candidate]:
+        """An Identity of a node's input, or of a new input with the node's result."""
+        case = self.case
+        for node in case.nodes if len(case.nodes) > 1 else ():
+            if node.op == IDENTITY or not node.inputs or len(node.made) != 1:
+                continue
+            fresh = f"{node.made[0]}_in"
+            runs = [{**run, fresh: run[node.made[0]]} for run in self._runs]
+            for source in (fresh, *filter(None, node.inputs)):
+                identity = Node(IDENTITY, (source,), node.made, {})
+                nodes = [identity if each is node else each for each in case.nodes]
+                yield partial(graphs.cut, case, nodes, case.outputs, runs)
+
+
+def _reading(node: Node, old: str, new: str) -> Node:
+    return replace(node, inputs=tuple(new if name == old else name for name in node.inputs))
