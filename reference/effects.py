@@ -25,7 +25,7 @@ _MOST_ELEMENTS = 2048
 # Looking for wrong values among the inputs stops after about this many comparisons.
 _MOST_COMPARISONS = 1 << 24
 
-_ZERO_SIGN = "sign of zero"
+ZERO_SIGN = "sign of zero"
 _BOOL_BYTE = "bool byte above 1"
 _NAN_LOST = "NaN lost"
 _TAIL = "tail unwritten"
@@ -36,7 +36,7 @@ MISPLACED = "misplaced"
 
 # Each phrase with a title. One that implies another comes before it.
 EFFECTS = {
-    _ZERO_SIGN: "A zero has the wrong sign",
+    ZERO_SIGN: "A zero has the wrong sign",
     _BOOL_BYTE: "True is stored as a byte other than 1",
     FLUSHED: "Subnormals are flushed to zero",
     _NAN_LOST: "A NaN is lost",
@@ -71,7 +71,7 @@ def effects(
     places = spread(np.flatnonzero(wrong), _MOST_ELEMENTS)
     right, found = expected.take(places), got.take(places)
     if equal(right, found).all():  # only their bits differ
-        return (_BOOL_BYTE if got.dtype == bool else _ZERO_SIGN,)
+        return (_BOOL_BYTE if got.dtype == bool else ZERO_SIGN,)
     shown = {
         *_of_values(right, found),
         *_of_places(case, got, places),

@@ -7,6 +7,7 @@ A fact is a feature, such as `dtype`, or is worked out from a case's numbers: th
 import operator
 import re
 from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
 from functools import lru_cache
 
 Cause = Mapping[str, Sequence[str]]
@@ -27,6 +28,9 @@ _EXPRESSION = re.compile(r"\s*([\w()]+)\s*(%|[<>]=?|[=!]=)\s*(-?\d{1,400}|[\w()]
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
 _FIGURE = re.compile(r"0x[0-9a-fA-F]+|-?\d+")
 _DEEPEST_BRACKETS, _LONGEST_GIST = 4, 300
+# With more, the message quotes something that changes from case to case, so its like match too.
+_MOST_EXACT_MESSAGES = 4
+_ALIKE = 0.8  # the share of their words that two messages of one check have in common
 
 
 def covers(cause: Cause, facts: Mapping[str, str]) -> bool:
@@ -34,9 +38,18 @@ def covers(cause: Cause, facts: Mapping[str, str]) -> bool:
         if name == "effect":
             if set(values).isdisjoint(facts.get(name, "").split(EFFECT_SEPARATOR)):
                 return False
+        elif name == "message" and len(values) > _MOST_EXACT_MESSAGES:
+            if not any(are_alike(each, facts.get(name, "")) for each in values):
+                return False
         elif _word(name, facts) not in values:
             return False
     return True
+
+
+@lru_cache(4096)
+def are_alike(first: str, second: str) -> bool:
+    """Whether two messages differ in a few words only, such as the name of a type."""
+    return SequenceMatcher(None, first.split(), second.split()).ratio() >= _ALIKE
 
 
 @lru_cache(4096)

@@ -82,9 +82,9 @@ def are_one_fault(first: Finding, second: Finding) -> bool:
     if first.kind == "crash":  # spoilt memory ends a process now by one signal, now by another
         places = {_last_words(first), _last_words(second)} - {""}
         return len(places) < 2 and _have_one_cause(first, second)
-    if first.effect != second.effect:
+    if _harm_done(first) != _harm_done(second):
         return False
-    return _is_own_cause(first.effect) or _have_one_cause(first, second)
+    return _is_own_cause(_harm_done(first)) or _have_one_cause(first, second)
 
 
 def _may_be_one_fault(first: Finding, second: Finding) -> bool:
@@ -129,6 +129,16 @@ def _sign(finding: Finding) -> str:
 def _last_words(finding: Finding) -> str:
     """A signal's name alone says nothing of where the process died."""
     return _cached_gist(finding.stderr.strip().partition("\n")[0], finding.op)
+
+
+def _harm_done(finding: Finding) -> str:
+    """Its effect. A flush takes -0 for a subnormal, so that -0 is lost only beside a real one."""
+    from ..reference.effects import ZERO_SIGN  # which is slow, as it imports NumPy
+    from ..reference.precision import FLUSHED
+
+    if finding.effect == ZERO_SIGN and finding.cause.get("subnormal") == ["yes"]:
+        return FLUSHED
+    return finding.effect
 
 
 def _is_own_cause(effect: str) -> bool:

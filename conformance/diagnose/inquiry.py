@@ -38,6 +38,7 @@ class Inquiry:
         self._needs = found.sighting(found.outcome).needs
         self._failures: list[Facts] = [self._witness.facts]
         self._passes: list[Facts] = []
+        self._has_joined = False  # a finding on file
         self._near = [found.outcome.trial.case]  # failing cases to vary further
         for sighting in found.tried:
             self._take(sighting)
@@ -53,7 +54,7 @@ class Inquiry:
         if same:
             self._failures, self._passes = [*same.failures, *own], [*same.passes, *self._passes]
             self._others = [each for each in self._others if each is not same]
-            self._hidden = self._hidden_regions()
+            self._hidden, self._has_joined = self._hidden_regions(), True
             self._needs = needs_of_both(same.needs, self._needs)
             own, cause = self._refine()
         self._found.allow(0.3)
@@ -167,6 +168,10 @@ class Inquiry:
         )
         if self._needs is not None and sighting.symptom[1] == "wrong-values":
             is_like = is_like and sighting.needs == self._needs
+        if self._has_joined and sighting.symptom[1] == "error":  # `_learn` can no longer part them
+            is_like = is_like and bool(
+                messages_like(sighting.facts.get("message", ""), self._failures)
+            )
         if is_like and not any(each.explains(sighting, self._others) for each in self._others):
             self._failures.append(sighting.facts)
             return True

@@ -7,11 +7,10 @@ groups are one fault unless they lie far apart, or in different kernels.
 
 from collections import Counter
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 from functools import cache
 
 from ...reference.effects import EFFECTS, MISPLACED
-from ...reports.causes import EFFECT_SEPARATOR, Cause, covers
+from ...reports.causes import EFFECT_SEPARATOR, Cause, are_alike, covers
 from ..generate.choices import Seeded
 from ..generate.common import DTYPE
 from ..generate.plan import Plan
@@ -29,9 +28,9 @@ _VAGUE = (MISPLACED,)
 # No wrong address leads to these.
 _OWN_KINDS = {"wrong-dtype", "input-changed"}
 _ORDINARY_CASES = 200
-# With more, the message quotes something that changes from case to case.
-_MOST_MESSAGES = 4
-_ALIKE = 0.8  # the share of their words that two messages of one check have in common
+_MOST_MESSAGES = 8
+# Fewer failures than this may all share a spelling by chance.
+_TELLING = 8
 
 
 def are_two_faults(
@@ -65,22 +64,24 @@ def are_two_faults(
     if differ and a.kind == b.kind:
         # Errors that together fill one plain region are one fault, which trips several checks.
         is_filled = bool(common) and common == both.cause and both.rate >= _NEARLY_ALL
-        return a.kind == "wrong-values" or not is_filled
+        return a.kind == "wrong-values" or not is_filled or _are_spelt_apart(plan, first, second)
     in_own_kernel = sum(each.share_of_kernels <= both.share_of_kernels / 2 for each in (a, b))
     return in_own_kernel == 2 or (in_own_kernel == 1 and differ)
 
 
 def messages_like(message: str, failures: Sequence[Facts]) -> list[str]:
-    """Those that differ from it in a few words only, such as the name of a type."""
-    return [
-        other
-        for other in _messages(failures)
-        if SequenceMatcher(None, message.split(), other.split()).ratio() >= _ALIKE
-    ]
+    return [other for other in _messages(failures) if are_alike(message, other)]
 
 
 def _messages(failures: Sequence[Facts]) -> list[str]:
     return list(dict.fromkeys(each.get("message", "") for each in failures))
+
+
+def _are_spelt_apart(plan: Plan, first: Sequence[Facts], second: Sequence[Facts]) -> bool:
+    """Whether one problem gives one error when it is written one way, and else the other."""
+    spellings = (each.name for each in plan.subject.features if each.is_spelling)
+    is_telling = min(len(first), len(second)) >= _TELLING
+    return is_telling and any(_tells_apart(plan, name, first, second) for name in spellings)
 
 
 def _tells_apart(plan: Plan, name: str, first: Sequence[Facts], second: Sequence[Facts]) -> bool:
@@ -120,9 +121,12 @@ class _Group:
 def common_to(plan: Plan, failures: Sequence[Facts], passes: Sequence[Facts]) -> Cause:
     """What some failures all have: conditions on the case, and a message or an effect."""
     cause = dict(Learner(plan.subject, failures, passes).necessary())
-    messages = Counter(each.get("message", "") for each in failures)
-    if "" not in messages and len(messages) <= _MOST_MESSAGES:
-        return cause | {"message": list(messages)}
+    messages, unlike = _messages(failures), list[str]()
+    for message in messages:
+        if not any(are_alike(message, each) for each in unlike):
+            unlike.append(message)
+    if "" not in messages and len(unlike) <= _MOST_MESSAGES:
+        return cause | {"message": list(dict.fromkeys([*unlike, *messages]))[:_MOST_MESSAGES]}
     # The least telling effect is the one that holds most surely of the next failure.
     always = [
         e for e in shared_effects(failures) if all(covers({"effect": [e]}, f) for f in failures)

@@ -71,8 +71,10 @@ def test_one_wrong_element_shows_in_a_view_of_bounded_size(data, shape):
 
 def test_a_graph_shows_its_nodes_and_names_the_wrong_output(build):
     assert case_lines(view_of(build.graph_evidence())) == [
-        "graph     a, b = Split(x, sizes, axis=0)",
-        "          c = Transpose(b, perm=[0])",
+        "model     graph (int8[3] x) => (int8[1] a, int8[2] c) {",
+        "            a, b = Split <axis: int = 0> (x, sizes)",
+        "            c = Transpose <perm: ints = [0]> (b)",
+        "          }",
         "x (run 1) [1, 2, 3]",
         "sizes     [1, 2]    (int64 [2], constant)",
         "x (run 2) [4, 5, 6]",

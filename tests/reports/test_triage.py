@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from opconform.reference.precision import FLUSHED
 from opconform.reports import pages, terminal
+from opconform.reports.causes import covers
 from opconform.reports.listing import entries_of
 from opconform.reports.model import Report, Tally
 from opconform.reports.triage import Harm, faults_of
@@ -44,6 +45,24 @@ def test_a_loss_of_precision_is_one_fault_whatever_its_conditions(build):
     a = build.finding("a", effect=FLUSHED, cause={"reduction": ["max"]})
     b = build.finding("b", effect=FLUSHED, cause={"reduction": ["none"], "rows >= 2": YES})
     assert groups(build.report(a, b)) == {frozenset("ab")}
+
+
+def test_a_sign_of_zero_that_is_lost_only_beside_a_subnormal_is_a_flush(build):
+    flush = build.finding("a", effect=FLUSHED, cause={"subnormal": YES})
+    for cause, count in (
+        ({"negative_zero": YES, "subnormal": YES}, 1),
+        ({"negative_zero": YES}, 2),
+    ):
+        zero = build.finding("b", op="Trilu", effect="sign of zero", cause=cause)
+        assert len(groups(build.report(flush, zero))) == count
+
+
+def test_a_cause_with_many_messages_takes_their_like_and_no_other():
+    said = "the kernel for the type {} has no case for this rank"
+    few, many = ({"message": [said.format(n) for n in names]} for names in ("abc", "abcde"))
+    assert covers(many, {"message": said.format("z")})
+    assert not covers(few, {"message": said.format("z")})
+    assert not covers(many, {"message": "index out of range"})
 
 
 def test_a_fault_is_titled_by_what_happened_to_the_answer(build):
