@@ -82,7 +82,9 @@ class GraphPlan:
     @cached_property
     def tables(self) -> list[Table]:
         """Shapes rule out some edges and changes, so their tables have only the bins met."""
-        sessions = product(self.operators, DIMENSIONS[::2])
+        sessions = product(
+            [op for op in self.operators if any(SUBJECTS[op].ranks)], DIMENSIONS[::2]
+        )
         planned = {
             (DTYPE,): product(self.dtypes),
             (PATTERN,): product([FREE, *self.patterns]),

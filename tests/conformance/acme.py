@@ -112,18 +112,3 @@ def old(model, feeds):
 def slow(model, feeds):
     time.sleep(0.1)
     return logs(model, feeds)
-
-
-def takes_graphs(model, feeds):
-    return right(model, feeds)
-
-
-def spoils_graphs(model, feeds):
-    """Wrong in the last output of a graph, and only when a feed holds a 7."""
-    outputs = right(model, feeds)
-    if len(model.graph.node) > 1 and any((tensor == 7).any() for tensor in feeds.values()):
-        outputs[-1] = outputs[-1] + 1
-    return outputs
-
-
-takes_graphs.graphs = spoils_graphs.graphs = True

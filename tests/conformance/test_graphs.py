@@ -1,57 +1,137 @@
-"""A graph of several nodes, outputs and sets of feeds is judged, bundled and replayed whole."""
+"""Graphs are valid as drawn, and a failing one is shrunk, blamed, bundled and gated."""
 
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
-
-from opconform.conformance.run.link import Link
-from opconform.conformance.run.trial import Trial
-from opconform.executors.runner import open_runner
-from opconform.reports.bundle import read_bundle
-
-ACME = Path(__file__).with_name("acme.py")
-PAGE = """
-import numpy as np
+import onnx
 import pytest
-from opconform.conformance.run.trial import Trial
-from opconform.reference.case import Case, Node
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.errors import InvalidArgument
 
-x = np.arange(1, 7, dtype=np.float32).reshape(2, 3)
-nodes = (Node("Gather", ("x", "i"), ("rows",), {}), Node("Trilu", ("rows",), ("upper",), {}))
-GRAPH = Case(nodes, 14, ("rows", "upper"), ({"x": x}, {"x": x + 1}), {"i": np.array([1, 0])})
+from opconform.conformance.generate.choices import Seeded
+from opconform.conformance.generate.plan import EFFORTS
+from opconform.conformance.graphs.plan import OPEN, OPERATOR, PATTERN, RERUNS, GraphPlan
+from opconform.conformance.graphs.sessions import CHANGES, changes_of, dimensions_of
+from opconform.conformance.operators import SUBJECTS
+from opconform.conformance.run.facts import vocabulary
+from opconform.conformance.run.record import digest
+from opconform.conformance.strategies import graphs as graph_cases
+from opconform.reference import graphs
+from opconform.reference.case import Case
+from opconform.reference.oracle import expect
+from opconform.reference.verdict import judge
+from opconform.reports.bundle import read_bundle
+from opconform.reports.known import Rule, parse_known
+from opconform.reports.known_text import rule_text
+from opconform.reports.triage import faults_of
+from opconform.reports.witness import witness_of
 
-@pytest.mark.draws("stored")
-def test_graph(suite, op):
-    suite.check(suite.run([Trial(GRAPH)]))
-"""
+REWRITERS = Path(__file__).with_name("rewriters.py")
+PLAN = GraphPlan(EFFORTS["default"])
 
 
-def test_a_graph_goes_through_a_run_its_bundle_and_replay(opconform, tmp_path):
-    (tmp_path / "test_graph.py").write_text(PAGE)
-    command = ["pytest", "-popconform.conformance.plugin.entry", "test_graph.py", "--op=Trilu"]
-    done = subprocess.run(
-        [*command, f"--executor={ACME}:spoils_graphs"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 1, done.stdout + done.stderr
-    (folder,) = (tmp_path / "conformance-report/failures").iterdir()
-    bundle = read_bundle(folder)
-    ((case,), (expected,)) = bundle.cases, bundle.expected
-    assert (len(case.nodes), len(case.outputs), len(case.feed_sets)) == (2, 2, 2)
-    np.testing.assert_array_equal(expected[3], [[5, 6, 7], [0, 3, 4]])
-    assert "upper" in bundle.record.finding.view.output
+@pytest.fixture
+def rewriter(opconform):
+    def rewriter(name, *words, effort="quick", ops="Transpose,Concat"):
+        options = [f"--op={ops}", "--dtype=float32", f"--effort={effort}", "--in-process", "-q"]
+        return opconform("run", f"--executor={REWRITERS}:{name}", *options, *words)
 
+    return rewriter
+
+
+@settings(max_examples=150)
+@given(graph_cases())
+def test_a_drawn_graph_is_valid_and_both_oracles_agree_on_it(case):
+    onnx.checker.check_model(case.model(), full_check=True)
+    again = Case.from_model(case.model(), *case.feed_sets)
+    vectorised = [run[name] for run in graphs.values(case) for name in case.outputs]
+    assert len(case.nodes) > 1 and digest([again]) == digest([case])
+    expected = expect(again)
+    for maker, reference, ours in zip(expected.makers, expected.outputs, vectorised, strict=True):
+        assert judge(maker, reference, ours).outcome != "failed"
+
+
+@settings(max_examples=25)
+@given(st.data(), st.sampled_from(OPEN.values), st.booleans())
+def test_a_graph_has_what_was_asked_for(data, dimensions, reruns):
+    ops = ["Slice", "Concat", "Gather"]
+    asked = {"dtype": "int32", "max_opset": 13, "dimensions": dimensions, "reruns": reruns}
+    case = data.draw(graph_cases(ops, **asked))
+    assert {node.op for node in case.nodes} <= set(ops) and case.opset <= 13
+    assert (dimensions_of(case), len(case.feed_sets) > 1) == (dimensions, reruns)
+
+
+def test_a_misspelt_pattern_is_named():
+    with pytest.raises(InvalidArgument, match="did you mean 'dynamic reshape'"):
+        graph_cases(pattern="dynamic reshap")
+
+
+def test_every_pattern_is_drawn_with_the_same_bits_each_time():
+    for name in PLAN.patterns:
+        first, second = (PLAN.draw(Seeded(name), {PATTERN: name}) for _ in range(2))
+        assert first and digest([first]) == digest([second]), name
+
+
+@pytest.mark.parametrize("op", ["ScatterND", "Slice", "Reshape", "Concat"])
+def test_sessions_grow_shrink_go_empty_and_return(op):
+    choices, pins = Seeded(op), {OPERATOR: op, OPEN: "all open", RERUNS: True}
+    met = {change for _ in range(10) for change in changes_of(PLAN.draw(choices, pins))}
+    assert met == set(CHANGES)
+
+
+@settings(max_examples=40)
+@given(graph_cases())
+def test_a_graph_survives_a_known_failures_file(case):
+    if witness := witness_of(case):
+        words = vocabulary(SUBJECTS.values())
+        rule = Rule(1, "why", [{"op": ["graphs"], "kind": ["error"]}], "name", [witness])
+        (read,) = parse_known(rule_text(rule, words), words).rules
+        assert digest([read.witness[0].case()]) == digest([case])
+
+
+def test_a_wrong_fusion_is_shrunk_blamed_bundled_and_gated(rewriter, opconform, tmp_path):
+    done = rewriter("fuses", "-k", "graphs", effort="default", ops="Transpose")
+    (finding,) = done.report.findings
+    assert (finding.op, finding.passes, done.returncode) == ("graphs", ["cancel"], 1), done.text
+    assert finding.cause["nodes"] == ["Transpose Transpose"] and finding.view.size <= 8
+    assert "each node passes alone" in done.text and "t2 = Transpose" in done.text
+
+    folder = tmp_path / "conformance-report/failures" / finding.id
+    assert len(read_bundle(folder).cases[0].nodes) == 2
     repro = subprocess.run([sys.executable, folder / "repro.py"], capture_output=True, text=True)
-    assert repro.returncode == 1 and "expected 5.0, got 6.0" in repro.stdout, repro
-    for name, status, line in (("spoils_graphs", 1, "1 failed"), ("takes_graphs", 0, "1 passed")):
-        done = opconform("replay", folder, f"--executor={ACME}:{name}", "--in-process")
-        assert (done.returncode, done.stdout.splitlines()[-1]) == (status, line), done.text
+    assert repro.returncode == 1 and "The fault is there" in repro.stdout, repro
+    for name, status in (("fuses", 1), ("right", 0)):
+        replayed = opconform("replay", folder, f"--executor={REWRITERS}:{name}", "--in-process")
+        assert replayed.returncode == status, replayed.text
+
+    assert opconform("known", "--output=known.toml").returncode == 0
+    gated = ("-k", "graphs", "--known=known.toml", "--hypothesis-seed=1")
+    done = rewriter("fuses", *gated, effort="default", ops="Transpose")
+    assert done.returncode == 0 and done.report.total.known > 1, done.text
+    assert rewriter("right", *gated, ops="Transpose").report.run.fixed == [finding.id]
 
 
-def test_a_graph_is_sent_only_to_an_executor_that_takes_them():
-    page = {}
-    exec(PAGE.partition("@pytest")[0], page)
-    with open_runner(f"{ACME}:raises", {}, in_process=True) as runner:
-        reply = Link(runner, 20).ask(Trial(page["GRAPH"])).worst.reply
-    assert reply.status == "unsupported" and "several nodes" in reply.message
+def test_a_fault_that_one_node_shows_is_that_nodes_finding(rewriter):
+    report = rewriter("spoils_a_node", "-k", "graphs").report
+    assert {finding.op for finding in report.findings} == {"Transpose"}
+    assert 0 < report.operators["graphs"].total.failed < report.operators["graphs"].total.passed
+
+
+def test_state_that_a_session_keeps_is_one_fault_of_one_node_and_two_runs(rewriter, tmp_path):
+    report = rewriter("Remembers", "-k", "graphs").report
+    (fault,) = faults_of(report)
+    (case,) = read_bundle(tmp_path / "conformance-report/failures" / fault.lead.id).cases
+    assert (len(case.nodes), len(case.feed_sets)) == (1, 2)
+    assert "open dimensions, a session that runs again" in fault.lead.depends
+
+
+def test_an_executor_gets_one_static_node_unless_the_user_says_otherwise(rewriter):
+    done = rewriter("takes_one_node", "-k", "graphs or Transpose-float32")
+    assert done.returncode == 0 and "graphs" not in done.report.operators, done.text
+    done = rewriter("takes_one_node", "-k", "graphs", "--graphs")
+    assert done.returncode == 1 and "--graphs" in done.text.partition("opconform replay")[2]
+    assert {finding.summary for finding in done.report.findings} == {
+        "RuntimeError: this was not promised"
+    }
