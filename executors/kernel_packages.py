@@ -66,17 +66,17 @@ class PackageExecutor(Executor):
         return self._description
 
     def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
-        with _in_protocol_terms():
+        with in_protocol_terms():
             return _graph_outputs(model, self._bind(model, feeds).run())
 
     def variants(self, model: ModelProto, feeds: Feeds) -> Sequence[str]:
-        with _in_protocol_terms():
+        with in_protocol_terms():
             call = self._bind(model, feeds)
         self._listed = _Listed(model, feeds, call, call.variants)
         return self._listed.variants
 
     def run_variant(self, model: ModelProto, feeds: Feeds, variant: str) -> Sequence[np.ndarray]:
-        with _in_protocol_terms():
+        with in_protocol_terms():
             return _graph_outputs(model, self._bind_as_listed(model, feeds, variant).run(variant))
 
     def source(self, model: ModelProto, feeds: Feeds, variant: str) -> str:
@@ -114,7 +114,7 @@ def _graph_outputs(model: ModelProto, results: dict[str, Any]) -> list[np.ndarra
 
 
 @contextmanager
-def _in_protocol_terms() -> Iterator[None]:
+def in_protocol_terms() -> Iterator[None]:
     try:
         yield
     except UnsupportedCall as error:

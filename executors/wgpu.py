@@ -1,11 +1,18 @@
 """opconform's own WebGPU kernels, or a kernel author's packages."""
 
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
 import wgpu
+from onnx import ModelProto
 
 from ..kernels import Device, Kernel
 from ..kernels.adapters import parse_features
+from .kernel_graphs import WITHOUT_KERNELS, GraphSession
 from .kernel_packages import PackageExecutor, load_packages
-from .protocol import Description
+from .protocol import Description, Feeds, Session
 
 
 class WgpuExecutor(PackageExecutor):
@@ -23,3 +30,26 @@ class WgpuExecutor(PackageExecutor):
         kernels = [Kernel(package, self._device) for package in loaded]
         about = Description("wgpu", wgpu.__version__, self._device.name)
         super().__init__(kernels, packages, about)
+        self._on_device = {kernel.manifest.name: kernel for kernel in kernels}
+
+    def describe(self) -> Description:
+        about = super().describe()
+        limits = replace(about.limits, ops={*(about.limits.ops or ()), *WITHOUT_KERNELS})
+        return replace(about, limits=limits, graphs=True)
+
+    def prepare(self, model: ModelProto) -> Session:
+        return GraphSession(model, self._on_device)
+
+    def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
+        if self._is_one_call(model):
+            return super().run(model, feeds)
+        with closing(self.prepare(model)) as session:
+            return session.run(feeds)
+
+    def variants(self, model: ModelProto, feeds: Feeds) -> Sequence[str]:
+        """In a graph, each kernel picks its own."""
+        return super().variants(model, feeds) if self._is_one_call(model) else ()
+
+    def _is_one_call(self, model: ModelProto) -> bool:
+        nodes = model.graph.node
+        return len(nodes) == 1 and nodes[0].op_type in self._on_device

@@ -44,22 +44,6 @@ def test_a_bad_package_stops_the_start(own_package):
         WgpuExecutor(packages=str(own_package))
 
 
-@pytest.mark.parametrize(
-    ("nodes", "message"),
-    [
-        ("t = Trilu(x)\n y = Trilu(t)", "one node, and the model has 2"),
-        ("y = Identity(x)", "no kernel package for Identity"),
-    ],
-)
-def test_a_graph_or_an_operator_without_kernels_is_unsupported(nodes, message):
-    head = '<ir_version: 10, opset_import: ["" : 18]> g (float[2, 2] x) => (float[N, 2] y)'
-    model, feeds = onnx.parser.parse_model(f"{head} {{ {nodes} }}"), {"x": np.eye(2, dtype="f")}
-    executor = WgpuExecutor()
-    for ask in (executor.run, executor.variants):
-        with pytest.raises(Unsupported, match=message):
-            ask(model, feeds)
-
-
 def test_a_graph_gets_the_outputs_that_it_lists_in_its_own_order():
     text = """<ir_version: 10, opset_import: ["" : 13]>
         g (float[3] x) => (float[1] c, float[1] a) { a, b, c = Split(x) }"""
