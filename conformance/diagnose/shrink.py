@@ -4,6 +4,7 @@ Hypothesis shrinks the choices behind a searched case, and needs a failure that 
 on the case itself, so it finishes that job and also serves the plan, races, sequences and files.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from math import prod
@@ -13,11 +14,12 @@ from typing import Any
 import numpy as np
 
 from ...reference.case import Case
-from ...reference.dtypes import family
+from ...reference.dtypes import differences, dtype_name, family
 from ...reference.schema import schema
 from ..generate import edits
 from ..generate.axes import Axis
 from ..generate.features import Edit
+from ..generate.values import counting
 from ..operators import SUBJECTS
 
 # Up to this length, single positions and single values are tried one by one.
@@ -27,6 +29,7 @@ _PRECISION = 1 / 128
 # A case within these sizes that no single cut helps gets some tries at cutting all axes at once.
 _READABLE, _LARGEST_RESHAPED, _RESHAPES = 16, 4096, 60
 _LARGEST_FILLED = 2**24  # an empty tensor may have vast sides
+_MOST_RECOUNTS = 64  # two for each halving, so enough to single one value out of any tensor
 _PLAIN_VALUES = {"string": ("a", "b", ""), "bool": (False, True)}
 _PLAIN_OFFSETS = (0, *(sign * n for n in (1, 2, 3, 2**8, 2**16, 2**31, 2**32) for sign in (1, -1)))
 
@@ -170,6 +173,25 @@ class Shrinker:
         plain = _PLAIN_VALUES.get(family(self.case.dtype), (0, 1, 2, -1))
         for name in self.case.values:
             self._simplify_elements(name, (*plain, *edits.limits(self.case.dtype)))
+            self._recount_stretches(name)
+
+    def _recount_stretches(self, name: str) -> None:
+        """Home in on the values of a large tensor that matter: the rest may be a user's weights."""
+        tensor = self.case.values[name]
+        if tensor.size <= FEW:
+            return
+        plain, tries = counting(dtype_name(tensor.dtype), tensor.size), 0
+        stretches = deque([(0, tensor.size)])
+        while stretches and tries < _MOST_RECOUNTS:
+            start, stop = stretches.popleft()
+            flat = self.case.values[name].flatten()
+            if not differences(flat[start:stop], plain[start:stop]).size:
+                continue
+            flat[start:stop], tries = plain[start:stop], tries + 1
+            is_kept = self._try(edits.set_tensor(name, flat.reshape(tensor.shape)))
+            if not is_kept and stop - start > 1:
+                middle = (start + stop) // 2
+                stretches += [(start, middle), (middle, stop)]
 
     def _simplify_elements(
         self, name: str, ladder: Sequence[Any], *, may_grow: bool = True

@@ -96,6 +96,11 @@ def set_input(name: str, tensor: np.ndarray) -> Edit:
     return lambda case: case.with_inputs(**{name: np.asarray(tensor)})
 
 
+def set_tensor(name: str, tensor: np.ndarray) -> Edit:
+    """Replace an input or an attribute."""
+    return lambda case: case.with_tensors(**{name: tensor})
+
+
 def set_element(name: str, place: int, value: object) -> Edit:
     def edit(case: Case) -> Case:
         tensor = (case.inputs | case.values)[name].copy()
