@@ -232,10 +232,15 @@ def _read_model(path: Path) -> ModelProto:
 
 
 def _read_tensor(path: Path) -> np.ndarray:
+    return read_named_tensor(path)[1]
+
+
+def read_named_tensor(path: Path) -> tuple[str, np.ndarray]:
     try:
-        return _array(TensorProto.FromString(read_bytes(path, MAX_FILE_BYTES)), path)
+        tensor = TensorProto.FromString(read_bytes(path, MAX_FILE_BYTES))
     except DecodeError:
         raise FileError(path, "damaged, or not an ONNX tensor") from None
+    return tensor.name, _array(tensor, path)
 
 
 def _array(tensor: TensorProto, path: Path) -> np.ndarray:

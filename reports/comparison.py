@@ -88,13 +88,16 @@ class Comparison:
     def headline(self) -> str:
         if not self.is_before_and_after:
             conforming = sum(report.verdict == "conforms" for report in self.reports)
-            return f"{conforming} of {len(self.reports)} executors conform"
+            scope = " on what was run" if any(report.model for report in self.reports) else ""
+            return f"{conforming} of {len(self.reports)} executors conform{scope}"
         counts = ", ".join(f"{len(rows)} {name.lower()}" for name, rows in self.sections.items())
         text = f"Findings: {counts}" if counts else "No finding in either run"
         return f"{text}; it now declines cases that it computed" if self.losses else text
 
     def text(self) -> str:
         table = [["", *self.labels], ["verdict", *(report.verdict for report in self.reports)]]
+        if any(models := [wording.one_line(report.run.model, 40) for report in self.reports]):
+            table.append(["only on the model", *models])
         table += [
             [name, *(wording.operator_text(report, name) for report in self.reports)]
             for name in self.operators

@@ -22,6 +22,7 @@ def merge_reports(paths: Sequence[Path], folder: Path) -> Report:
     sources: dict[str, Path] = {}
     for path, report in shards:
         taken = merged.absorb(report.operators, report.findings)
+        merged.absorb_share(report.model)
         sources |= dict.fromkeys(taken, store.report_folder(path))
     for finding_id, source in sources.items():
         bundle = store.bundle_folder(source, finding_id)

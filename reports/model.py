@@ -14,6 +14,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveInt,
     StringConstraints,
+    computed_field,
     model_validator,
 )
 
@@ -64,6 +65,19 @@ Kind = Literal[
 ]
 Status = Literal["failed", "advisory", "known", "passed", "unsupported", "not reached"]
 Conclusion = Literal["conforms", "fails", "internal error", "incomplete", "nothing compared"]
+# What came of a node of the user's model, from the best that can be said of one.
+Fate = Literal[
+    "compared",
+    "gave no output",
+    "declined",
+    "not run",
+    "filtered out",
+    "invalid",
+    "without inputs",
+    "inside control flow",
+    "out of scope",
+]
+FATES: tuple[Fate, ...] = get_args(Fate)
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 KINDS: tuple[Kind, ...] = get_args(Kind)
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -330,6 +344,7 @@ class Run(BaseModel):
     # which returns `run(feeds)`. Only repro.py needs it.
     standalone: str = Field(default="", exclude=True)
     rewrites: bool = False  # whether it is an optimiser
+    model: Text = ""  # the user's own, if the run was of that and not of the suite's cases
     seed: int = 0
     effort: str = "default"
     max_opset: Count = 0
@@ -377,12 +392,56 @@ class Run(BaseModel):
         return severity in ("failed", "internal") or (severity == "advisory" and self.pedantic)
 
 
+def better(first: Fate, second: Fate) -> Fate:
+    return first if FATES.index(first) <= FATES.index(second) else second
+
+
+class ModelShare(BaseModel):
+    """How much of the user's model a run compared."""
+
+    # The inputs that the model ran on, in words, and those that only its neighbours did.
+    inputs: Items[Text] = []
+    other_inputs: Items[Text] = []
+    # For each operator in the model, what came of each of its nodes.
+    fates: Map[Text, Items[Fate]] = {}
+    # Those of its operators that the suite is for.
+    indexing: Items[Text] = []
+    # For each finding, the parts of the model that showed it.
+    places: Map[FindingId, Items[Text]] = {}
+    # The findings that showed on the model's own values, and not only on neighbours.
+    own_findings: Items[FindingId] = []
+
+    @computed_field
+    @property
+    def nodes(self) -> int:
+        return sum(map(len, self.fates.values()))
+
+    @computed_field
+    @property
+    def compared(self) -> int:
+        return sum(fates.count("compared") for fates in self.fates.values())
+
+    @property
+    def indexing_fates(self) -> list[Fate]:
+        return [fate for op in self.indexing for fate in self.fates.get(op, ())]
+
+    def add(self, other: "ModelShare") -> None:
+        """Fold in what another test, worker or shard made of the same model."""
+        for op, fates in other.fates.items():
+            pairs = zip(self.fates.get(op, fates), fates, strict=True)
+            self.fates[op] = [better(*pair) for pair in pairs]
+        self.own_findings = sorted({*self.own_findings, *other.own_findings})
+        for name, places in other.places.items():
+            self.places[name] = list(dict.fromkeys(self.places.get(name, []) + places))
+
+
 class Report(BaseModel):
     format: Literal["opconform-report"] = "opconform-report"
     version: Literal[1, 2] = FORMAT_VERSION
     run: Run
     operators: Map[str, OperatorResult] = {}
     findings: Items[Finding] = []
+    model: ModelShare | None = None
     # Bundles of earlier runs that are still in the folder, though this run did not find them.
     kept: Items[FindingId] = []
 
@@ -406,6 +465,12 @@ class Report(BaseModel):
         self.findings = sorted(by_id.values(), key=lambda finding: finding.urgency)
         return taken
 
+    def absorb_share(self, share: ModelShare | None) -> None:
+        if self.model and share:
+            self.model.add(share)
+        elif share:
+            self.model = share
+
     @property
     def total(self) -> Tally:
         return sum((result.total for result in self.operators.values()), Tally())
@@ -428,6 +493,8 @@ class Report(BaseModel):
             return "internal error"
         if not self.run.is_finished:
             return "incomplete"
+        if self.model and not self.model.compared:
+            return "nothing compared"
         return "conforms" if self.compared > 0 else "nothing compared"
 
     @property

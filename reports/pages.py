@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import jinja2
 
-from . import coverage, listing, terminal, wording
+from . import coverage, listing, share, terminal, wording
 from .comparison import Comparison
 from .model import STATUSES, Report, Tally, TensorView
 
@@ -132,6 +132,7 @@ _ENVIRONMENT = jinja2.Environment(
 _ENVIRONMENT.globals.update(
     coverage=coverage,
     listing=listing,
+    share=share,
     terminal=terminal,
     wording=wording,
     SIGNS=SIGNS,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from . import coverage, listing, wording
+from . import coverage, listing, share, wording
 from .model import CoverageTable, Finding, Report, Run, Tally
 from .wording import clipped, counted, listed, one_line, printable
 
@@ -59,6 +59,7 @@ def summary_text(report: Report, report_dir: Path | None, *, every_id: bool = Fa
             if result.tables and result.total.answered and len(report.operators) <= MAX_GRIDS
         ),
         gap_lines(report),
+        _model_lines(report),
         *([finding_text(finding, run, report_dir)] for finding in shown),
         *(_list_lines(group, run, every_id) for group in listing.by_severity(entries).values()),
         ["opconform show ID prints a case."] if entries and report_dir else [],
@@ -117,6 +118,13 @@ def _run_lines(run: Run) -> list[str]:
     return [f"{one_line(run.title)}{device}; effort {run.effort}, seed {run.seed}"]
 
 
+def _model_lines(report: Report) -> list[str]:
+    if not report.model:
+        return []
+    heading = f"{one_line(report.run.model)}: {wording.share_text(report.model)}"
+    return [heading, *(f"  {line}" for line in share.lines(report.model))]
+
+
 def _cell_text(tally: Tally | None) -> str:
     if tally is None:
         return ""
@@ -147,7 +155,7 @@ def _grid_lines(op: str, table: CoverageTable, depth: int) -> list[str]:
 
 def gap_lines(report: Report) -> list[str]:
     """Name the bins that no case reached."""
-    if not report.operators:
+    if not report.operators or report.run.model:
         return []
     if report.run.shard:
         return ["Other shards fill the remaining bins; opconform merge names any gap."]

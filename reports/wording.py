@@ -7,7 +7,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from . import coverage
-from .model import GRAPHS, Finding, OperatorResult, Report, Run, Severity, Tally, TensorView, View
+from .model import (
+    GRAPHS,
+    Finding,
+    ModelShare,
+    OperatorResult,
+    Report,
+    Run,
+    Severity,
+    Tally,
+    TensorView,
+    View,
+)
 from .triage import faults_of
 
 # A tensor with no more elements than this reads well on one line.
@@ -96,12 +107,30 @@ def headline(finding: Finding, run: Run) -> str:
     return f"{subject(finding)} on {one_line(run.title)}: {what}"
 
 
+def scope_text(report: Report) -> str:
+    """What a pass is limited to, if the run was of the user's model."""
+    if not report.model:
+        return ""
+    is_whole = set(report.model.indexing_fates) == {"compared"}
+    part = "the indexing" if is_whole else "the compared part of the indexing"
+    return f" on {part} in {one_line(report.run.model)}"
+
+
+def share_text(share: ModelShare) -> str:
+    indexing, percent = share.indexing_fates, 100 * share.compared // max(share.nodes, 1)
+    return (
+        f"{share.compared:,} of the model's {counted(share.nodes, 'node')} compared ({percent}%), "
+        f"{indexing.count('compared'):,} of its {counted(len(indexing), 'indexing node')}"
+    )
+
+
 def verdict_title(report: Report) -> str:
     name = one_line(report.run.title)
     has_known = any(finding.severity == "known" for finding in report.findings)
     how_far = "could not start" if report.run.stopped and not report.operators else "is incomplete"
+    passes = f"{name} has no new failure" if has_known else f"{name} conforms"
     return {
-        "conforms": f"{name} has no new failure" if has_known else f"{name} conforms",
+        "conforms": passes + scope_text(report),
         "fails": f"{name} does not conform",
         "internal error": f"No verdict on {name}, as opconform itself failed",
         "incomplete": f"No verdict on {name}, as the run {how_far}",
@@ -119,6 +148,10 @@ def verdict_detail(report: Report) -> str:
     parts = [found or "no finding", f"{counted(report.compared, 'case')} compared"]
     if total.unsupported:
         parts[-1] += f", {total.unsupported:,} unsupported"
+    if report.model:
+        if report.model.places and not report.model.own_findings and run.is_finished:
+            parts[0] += ", seen only on neighbours of the model's own cases"
+        parts.append(share_text(report.model))
     if run.rewrites:
         parts += _rewritten(report)
     if declined := _declined(report):

@@ -19,7 +19,17 @@ MAY_IMPORT = {
     "reports": {"reference"},
     "conformance": {"reference", "kernels", "executors", "reports"},
 }
-STAGES = ("generate", "operators", "graphs", "strategies", "run", "diagnose", "plugin", "cli")
+STAGES = (
+    "generate",
+    "operators",
+    "graphs",
+    "strategies",
+    "run",
+    "pieces",
+    "diagnose",
+    "plugin",
+    "cli",
+)
 # Each by the parts of its name after `opconform`.
 MODULES = {
     tuple(part for part in path.relative_to(ROOT).with_suffix("").parts if part != "__init__"): path
@@ -108,4 +118,6 @@ def test_only_an_operators_own_modules_name_its_features():
     # They also mean a thousand, whatever selects what is computed, and some nodes of a graph.
     own -= {"k", "mode", "pattern"}
     suite = [module for module in MODULES if module[0] in ("conformance", "reports")]
-    assert mentions(own, [module for module in suite if "operators" not in module]) == []
+    # The words of a user's model, such as "mask" and "dimension", are no features.
+    others = [module for module in suite if {"operators", "pieces"}.isdisjoint(module)]
+    assert mentions(own, others) == []

@@ -5,18 +5,22 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
-from .options import add_run_options, pairs
+from .options import add_model_options, add_run_options, pairs
 
 if TYPE_CHECKING:
     from ...executors.runner import Runner
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    add_run_options(parser.getgroup("opconform").addoption)
+    add = parser.getgroup("opconform").addoption
+    add_run_options(add)
+    add("--model", metavar="FILE", type=Path, help="test only this model, as opconform model does")
+    add_model_options(add)
 
 
 @pytest.hookimpl(tryfirst=True)  # before the terminal reads its options

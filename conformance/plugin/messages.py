@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...executors.protocol import Description
-from ...reports.model import Finding, OperatorResult
+from ...reports.model import Finding, ModelShare, OperatorResult
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,13 @@ class Results:
     # Each with the files of its bundle, the first time that it is told.
     findings: Sequence[tuple[Finding, Mapping[str, bytes]]]
     rules: Sequence[int]  # the known-failure rules that matched
+
+
+@dataclass(frozen=True)
+class Covered:
+    """What one test made of the nodes of the user's model."""
+
+    share: ModelShare
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,16 @@ class Crashed:
 
 
 Message = (
-    Started | Results | Note | Recognised | Progress | Gone | Lapsed | CutShort | Stopped | Crashed
+    Started
+    | Results
+    | Covered
+    | Note
+    | Recognised
+    | Progress
+    | Gone
+    | Lapsed
+    | CutShort
+    | Stopped
+    | Crashed
 )
 Tell = Callable[[Message], None]

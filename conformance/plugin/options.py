@@ -83,6 +83,23 @@ def add_run_options(add: Add) -> None:
     add("--shard", metavar="I/N", type=_shard, help="run the I-th of N parts, counted from 1")
 
 
+def add_model_options(add: Add) -> None:
+    add(
+        "--data",
+        metavar="DIR",
+        type=Path,
+        help="the model's inputs: ONNX test data, or .npy or .npz files by name (default: drawn)",
+    )
+    add(
+        "--dim",
+        metavar="NAME=N",
+        action="append",
+        default=[],
+        type=_dimension,
+        help="the size of an open dimension of the drawn inputs; repeatable",
+    )
+
+
 def chosen(option: str, given: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
     """Apply a repeatable filter. Case is ignored, commas separate too, and no filter means all."""
     wanted = {name.strip().lower() for each in given for name in each.split(",")}
@@ -116,6 +133,13 @@ def _opset(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not an opset, such as 18")
     return int(text)
+
+
+def _dimension(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not name or not size.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=N, such as batch_size=4")
+    return name, int(size)
 
 
 def _shard(text: str) -> tuple[int, int]:

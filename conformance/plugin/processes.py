@@ -35,6 +35,8 @@ def register(config: pytest.Config, start: Callable[[], Runner]) -> None:
     known = load_known(path, vocabulary(SUBJECTS.values())) if path else KnownFailures()
     if not known.worked.keys() <= {*settings.ops, GRAPHS}:  # fewer operators make other graphs
         known = replace(known, worked={op: w for op, w in known.worked.items() if op != GRAPHS})
+    if settings.survey:  # the record is of the plan's cases
+        known = replace(known, worked={})
     if not config.option.collectonly:
         check_writable(settings.report)
     reporter = Reporter(settings, known)

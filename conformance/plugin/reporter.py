@@ -19,6 +19,7 @@ from ..run.stored import bundle_trials
 from .advice import notes_on
 from .baseline import is_quicker, withdrawn
 from .messages import (
+    Covered,
     Crashed,
     CutShort,
     Gone,
@@ -83,6 +84,8 @@ class Reporter:
                 self._meet(executor)
             case Results():
                 self._absorb(message)
+            case Covered(share):
+                self._report.absorb_share(share)
             case Gone(name):
                 self._gone.add(name)
             case Lapsed(rule, name, is_fixed):
@@ -117,7 +120,7 @@ class Reporter:
         report.operators = {op: operators[op] for op in (*settings.ops, GRAPHS) if op in operators}
         run.notes = [*self._notes, *notes_on(report), *self._notes_on_the_record()]
         is_whole = run.complete and not self.picks_tests and not settings.option.time_budget
-        if is_whole:
+        if is_whole and not settings.survey:
             run.unused_rules = self._unused_rules()
         try:
             if is_whole and not run.filtered:
@@ -148,6 +151,8 @@ class Reporter:
             return
         results = self._report.operators
         untouched = [op for op in self._plans if op not in results or not results[op].total.counts]
+        if self._settings.survey and not self._is_out_of_time:
+            return  # a model may have no case of an operator
         if untouched and not self.picks_tests and not self._settings.option.shard:
             self.take(
                 CutShort(f"the time budget ran out before any case of {listed(untouched, 8)}")
@@ -168,12 +173,14 @@ class Reporter:
             self._notes[f"another worker ran {executor.version} on {executor.device}"] = None
 
     def _plan(self, op: str) -> None:
-        if op not in self._report.operators and self._executor:
+        if op not in self._report.operators and self._executor and not self._settings.survey:
             variants = self._executor.variants.get(op, ())
             self._report.absorb({op: planned(self._plans[op], variants)}, [])
 
     def _absorb(self, results: Results) -> None:
         self._plan(results.op)
+        if self._settings.survey:  # a model's cases are no part of the plan, so they fill no bin
+            results.result.tables, results.result.uncompared = [], {}
         self._report.absorb({results.op: results.result}, [])
         for finding, files in results.findings:
             if self._report.absorb({}, [finding]) and files:

@@ -21,6 +21,7 @@ from ...reports.model import GRAPHS, Run
 from ..generate.plan import EFFORTS, Plan
 from ..graphs.plan import AnyPlan, GraphPlan
 from ..operators import SUBJECTS
+from ..pieces.survey import Survey
 from .options import DEFAULT_TIMEOUT, chosen, pairs
 
 
@@ -36,6 +37,12 @@ class Settings:
         self.deadline = monotonic() + (option.time_budget or inf)
         seed = str(getattr(option, "hypothesis_seed", None) or 0)
         self.seed = int(seed) if seed.isdecimal() else zlib.crc32(seed.encode())
+        self.survey: Survey | None = None
+        if option.model:
+            self.survey = Survey(option.model, option.data, dict(option.dim), self.seed)
+            self.ops = self.survey.present(self.ops)
+        elif option.data or option.dim:
+            raise ValueError("--data and --dim are options of opconform model MODEL.onnx")
         self._picked = [arg for arg in config.args if "::" in arg or arg.endswith(".py")]
         self._started = datetime.now(UTC).isoformat(timespec="seconds")
 
@@ -76,7 +83,7 @@ class Settings:
     def run(self, executor: Description) -> Run:
         option = self.option
         picked = [Path(arg).name for arg in self._picked]
-        filters = [self.ops, self.dtypes, self.max_opset]
+        filters = [self.ops, self.dtypes, self.max_opset, *self._model_words()]
         selection = json.dumps([*filters, option.keyword, option.markexpr, option.deselect, picked])
         return Run(
             executor=self.executor,
@@ -87,6 +94,7 @@ class Settings:
             device=executor.device,
             standalone=executor.standalone,
             rewrites=executor.rewrites,
+            model=str(option.model or ""),
             seed=self.seed,
             effort=option.effort,
             max_opset=min(self.max_opset, executor.limits.max_opset or NEWEST_OPSET),
@@ -97,7 +105,7 @@ class Settings:
             shard=option.shard,
             filtered=bool(option.op or option.dtype or option.max_opset or self.picks_tests),
             picks_tests=self.picks_tests,
-            lacking=self._lacking(executor.limits),
+            lacking=[] if self.survey else self._lacking(executor.limits),
             started=self._started,
             versions=_versions(executor),
         )
@@ -131,7 +139,14 @@ class Settings:
         switches = {"--pedantic": option.pedantic, "--in-process": option.in_process}
         switches["--graphs"] = option.graphs
         words = [str(word) for pair in given for word in pair]
-        return shlex.join(["opconform", "run", *words, *filter(switches.get, switches)])
+        command = self._model_words() or ["run"]
+        return shlex.join(["opconform", *command, *words, *filter(switches.get, switches)])
+
+    def _model_words(self) -> list[str]:
+        option = self.option
+        data = ["--data", str(option.data)] if option.data else []
+        dims = [word for name, size in option.dim for word in ("--dim", f"{name}={size}")]
+        return ["model", str(option.model), *data, *dims] if option.model else []
 
 
 def _versions(executor: Description) -> dict[str, str]:

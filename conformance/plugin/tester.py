@@ -24,9 +24,12 @@ from ..diagnose.regressions import Regressions
 from ..diagnose.witnesses import KnownFaults
 from ..generate.plan import Job
 from ..graphs.plan import AnyPlan
+from ..pieces.census import Census, notes_on
+from ..pieces.engines import Refused
+from ..pieces.selection import Selection
 from ..run.link import Link
 from .baseline import Guard, is_drawn_again
-from .messages import Crashed, Progress, Recognised, Started, Stopped, Tell
+from .messages import Covered, Crashed, Note, Progress, Recognised, Started, Stopped, Tell
 from .search import Search
 from .settings import Settings
 from .suite import Shared, Suite
@@ -92,6 +95,13 @@ class Tester:
         filers = findings, GraphFindings(link, findings), Regressions(link, findings)
         return Shared(settings, run, link, known, *filers, self._tell)
 
+    @cached_property
+    def _selection(self) -> Selection:
+        settings, executor = self._settings, self._shared.link.runner.description
+        assert settings.survey
+        filters = settings.ops, settings.dtypes, settings.max_opset
+        return Selection(settings.survey, executor, *filters)
+
     @pytest.fixture
     def suite(self, request: pytest.FixtureRequest) -> Iterator[Suite]:
         part, deadline = _part(request.node), self._settings.deadline
@@ -108,6 +118,7 @@ class Tester:
         plan, worked = self._plans[part.op], self._inherited.known.worked.get(part.op)
         # An endless run would make an endless record, and earlier failures are no part of a plan.
         keeps_record = deadline == inf and part.stage > 0 and not part.is_repeat
+        keeps_record &= not self._settings.survey
         suite = self._suite = Suite(self._shared, plan, deadline, keeps_record=keeps_record)
         yield suite
         suite.tell_results()
@@ -120,6 +131,12 @@ class Tester:
     def search(self, request: pytest.FixtureRequest, suite: Suite) -> Search:
         share = request.node.get_closest_marker("draws").kwargs["share"]
         return Search(suite, _ENDLESS if self._is_endless else round(share * suite.plan.searched))
+
+    @pytest.fixture
+    def census(self, suite: Suite) -> Iterator[Census]:
+        census = Census(self._selection)
+        yield census
+        self._tell(Covered(census.share()))
 
     @pytest.fixture
     def earlier(self, suite: Suite) -> Mapping[str, Bundle]:
@@ -142,6 +159,8 @@ class Tester:
         draws, stage = marker.kwargs, STAGES.index(marker.args[0])
         parameters = []
         for op, plan in self._plans.items():
+            if draws.get("of_model", False) != bool(self._settings.survey):
+                continue
             if stage and (op == GRAPHS) != (STAGES[stage] == GRAPHS):
                 continue
             cost = draws["share"] * plan.searched / 8 if "share" in draws else draws.get("cost", 1)
@@ -178,6 +197,8 @@ class Tester:
             del items[1:]
         elif self._runner:
             self._tell(Started(self._runner.description, self._cost_left))
+            if self._settings.survey:
+                self._run_the_model()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
@@ -220,6 +241,16 @@ class Tester:
     def _seeded(self, job: Job, test: str) -> Job:
         rounds = job.rounds or (_ENDLESS if self._is_endless else None)
         return replace(job, seed=f"{self._settings.seed} {test}", rounds=rounds)
+
+    def _run_the_model(self) -> None:
+        """Before the tests, so that the first does not pay for it out of its share of the time."""
+        try:
+            self._tell(Covered(Census(self._selection).share()))
+        except Refused as refusal:
+            self._stop(refusal)
+            return
+        for note in notes_on(self._selection.survey):
+            self._tell(Note(note))
 
     def _stop(self, error: Exception) -> None:
         self._has_stopped = True

@@ -5,12 +5,13 @@ import os
 from typing import TYPE_CHECKING
 
 from ....reference.spelling import unknown
-from ...plugin.options import add_run_options
+from ...plugin.options import add_model_options, add_run_options
 
 if TYPE_CHECKING:
     import pytest
 
 _PACKAGE = __name__.rsplit(".", 3)[0]
+_OF_PATHS = ("--known", "--report", "--junitxml", "--executor-python", "--data")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +41,8 @@ class _Proofreader:
         if others:
             flags = ["--hypothesis-seed"]
             add_run_options(lambda flag, **_: flags.append(flag))
+            if known.model:
+                add_model_options(lambda flag, **_: flags.append(flag))
             flag = others[0].partition("=")[0]
             if flag == "--seed":
                 raise ValueError("unknown option '--seed'; did you mean '--hypothesis-seed'?")
@@ -52,7 +55,7 @@ def _joined(words: list[str]) -> list[str]:
     """Attach each path to its option: xdist would try to copy a lone one to a remote worker."""
     joined: list[str] = []
     for word in words:
-        if joined and joined[-1] in ("--known", "--report", "--junitxml", "--executor-python"):
+        if joined and joined[-1] in _OF_PATHS:
             joined[-1] += f"={word}"
         else:
             joined.append(word)
