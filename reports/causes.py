@@ -77,11 +77,12 @@ def is_integer(word: str) -> bool:
     return word.removeprefix("-").isdecimal()
 
 
-def gist(message: str, op: str) -> str:
-    """A message without what changes from case to case: the operator, numbers and shapes."""
+def gist(message: str, *ops: str) -> str:
+    """A message without what changes from case to case: the operators, numbers and shapes."""
     for _ in range(_DEEPEST_BRACKETS):
         message = _BRACKETED.sub("", message)
-    message = re.sub(rf"\b{re.escape(op)}\b", "", message)
+    for op in ops:
+        message = re.sub(rf"\b{re.escape(op)}\b", "", message)
     return " ".join(_FIGURE.sub("#", message).split())[:_LONGEST_GIST]
 
 

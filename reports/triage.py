@@ -99,8 +99,7 @@ def _may_be_one_fault(first: Finding, second: Finding) -> bool:
 def _are_rewritten_alike(first: Finding, second: Finding) -> bool:
     """Whether the same passes spoil an operator of both, or both need only a session's state."""
     if first.passes or second.passes:
-        a, b = ({*each.features.get("nodes", each.op).split()} for each in (first, second))
-        return first.passes == second.passes and not a.isdisjoint(b)
+        return first.passes == second.passes and bool({*_operators(first)} & {*_operators(second)})
     return all(each.cause.get("runs") == ["several"] for each in (first, second))
 
 
@@ -111,8 +110,12 @@ def _refuse_alike(first: Finding, second: Finding) -> bool:
     return first.is_on_invalid_case == second.is_on_invalid_case
 
 
+def _operators(finding: Finding) -> list[str]:
+    return finding.features.get("nodes", finding.op).split()
+
+
 def _gist(finding: Finding) -> str:
-    return _cached_gist(finding.summary, finding.op)
+    return _cached_gist(finding.summary, *_operators(finding))
 
 
 def _flaw(finding: Finding) -> str:
@@ -128,7 +131,7 @@ def _sign(finding: Finding) -> str:
 
 def _last_words(finding: Finding) -> str:
     """A signal's name alone says nothing of where the process died."""
-    return _cached_gist(finding.stderr.strip().partition("\n")[0], finding.op)
+    return _cached_gist(finding.stderr.strip().partition("\n")[0], *_operators(finding))
 
 
 def _harm_done(finding: Finding) -> str:

@@ -91,6 +91,7 @@ class OpenFinding:
         finding, own = self.finding, self.finding.features
         if finding.op == GRAPHS:
             finding.depends = graph_sentence(finding.cause, own)
+            finding.effect = next(iter(losses_in(own)), "")  # one witness shows no other for sure
             return
         finding.depends = sentence(SUBJECTS[finding.op], finding.causes, finding.holds)
         shown = shared_effects(self.failures) if self.failures else finding.cause.get("effect", [])

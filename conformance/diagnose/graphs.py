@@ -8,7 +8,7 @@ from time import monotonic
 from ...reference import graphs
 from ...reference.case import Case
 from ...reference.contract import problem
-from ...reports.causes import Cause
+from ...reports.causes import Cause, covers
 from ...reports.model import GRAPHS
 from ..operators import SUBJECTS
 from ..run.link import Link
@@ -18,6 +18,7 @@ from ..run.trial import Trial
 from .explain import as_it_stands, as_the_rule_says
 from .findings import RUNAWAY, Explanation, OpenFinding, write_up
 from .group import Findings
+from .losses import share_a_loss
 from .passes import blame, is_mended
 from .prune import Pruner
 from .reduce import Reducer
@@ -70,7 +71,7 @@ class GraphFindings:
         return None
 
     def _explaining(self, outcome: Outcome, *, is_shrunk: bool) -> OpenFinding | None:
-        """Before shrinking, only a pass that mends it shows that it belongs to a finding."""
+        """Before shrinking, only an exact loss, or a pass that mends it, shows where it belongs."""
 
         def holds(cause: Cause) -> bool:
             passes = cause.get("pass", ())
@@ -83,7 +84,10 @@ class GraphFindings:
             if each.rule and not each.rule.needs_witness:
                 if is_shrunk and each.rule is rule and each.finding.kind == outcome.verdict.kind:
                     return each
-            elif each.outcome == outcome.verdict.outcome and any(map(holds, each.finding.causes)):
+            elif each.outcome == outcome.verdict.outcome and (
+                share_a_loss(each.finding.features, outcome.facts)
+                or any(map(holds, each.finding.causes))
+            ):
                 return each
         return None
 
@@ -115,6 +119,8 @@ class GraphFindings:
             if not first.trial.problem:
                 shrinker(first.trial.case, fails).run()
             is_whole = True
+        if is_hang and best is not first:  # mere slowness may have passed for it
+            best = best if self._link.ask(best.trial).worst.symptom == first.symptom else first
         self._spent += monotonic() - started
         return best, is_whole
 
@@ -134,7 +140,7 @@ class GraphFindings:
                 return same
         if rule:
             why = as_the_rule_says(rule, found.outcome)
-        if len(found.outcome.trial.case.nodes) > 1 or found.outcome.trial.case.op in SUBJECTS:
+        if not found.outcome.trial.case.is_single and not found.outcome.trial.problem:
             why.notes.append(self._of_the_nodes(found.outcome.trial.case))
         new = write_up(found, why, rule, "")
         if found.repeatable == "yes":
@@ -152,13 +158,11 @@ class GraphFindings:
             for outcome in self._link.ask(node).outcomes:
                 if outcome.verdict.outcome != "passed":
                     others[node.case.op] = outcome.verdict.outcome
-        if not others:
-            return (
-                "each node passes alone"
-                if len(case.nodes) > 1
-                else "it passes with fixed shapes, run once"
-            )
-        return "alone, " + ", ".join(f"{op} is {outcome}" for op, outcome in others.items())
+        if others:
+            return "alone: " + ", ".join(f"{op} {outcome}" for op, outcome in others.items())
+        if len(case.nodes) == 1:
+            return "the node passes with fixed shapes and all its outputs, run once"
+        return "each node passes alone"
 
 
 def _nodes_alone(case: Case, *, with_glue: bool = False) -> Iterator[Trial]:
@@ -195,9 +199,7 @@ def _lies_in(cause: Cause, facts: Mapping[str, str], *, is_shrunk: bool) -> bool
     if "nodes" not in cause or "repeatable" in cause:
         return False
     needed, present = (Counter(each.split()) for each in (cause["nodes"][0], facts["nodes"]))
-    if not needed <= present or any(
-        facts[name] not in cause[name] for name in _NEEDS.keys() & cause
-    ):
+    if not needed <= present or not covers({n: cause[n] for n in _NEEDS if n in cause}, facts):
         return False
     return not is_shrunk or "pass" in cause or needed.keys() == present.keys()
 

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from ...reference import graphs
 from ...reference.case import Case
 from ...reference.protos import Node
@@ -14,6 +16,12 @@ from ..generate.builder import UNFIT
 # Makes a smaller graph, or raises one of `UNFIT`.
 Candidate = Callable[[], Case]
 IDENTITY = "Identity"
+
+
+def made(candidate: Candidate) -> Case | None:
+    with suppress(*UNFIT), np.errstate(all="ignore"):
+        return candidate()
+    return None
 
 
 class Pruner:
@@ -42,11 +50,10 @@ class Pruner:
             pass
 
     def _take(self, candidates: Iterator[Candidate]) -> bool:
-        for candidate in candidates:
-            with suppress(*UNFIT):
-                if self._fails(case := candidate()):
-                    self.case, self._runs = case, graphs.values(case)
-                    return True
+        for case in filter(None, map(made, candidates)):
+            if self._fails(case):
+                self.case, self._runs = case, graphs.values(case)
+                return True
         return False
 
     def _cut(
@@ -74,20 +81,18 @@ class Pruner:
                 yield self._cut(nodes, node.made)
 
     def _fewer_outputs(self) -> Iterator[Candidate]:
-        outputs = self.case.outputs
-        if len(self.case.nodes) > 1 < len(outputs):
-            yield from (
-                self._cut(self.case.nodes, [n for n in outputs if n != gone]) for gone in outputs
-            )
-        elif len(self.case.nodes) == 1 and outputs != self.case.node.made:
-            yield self._cut(self.case.nodes, self.case.node.made)
+        nodes, outputs = self.case.nodes, self.case.outputs
+        if len(nodes) > 1:
+            yield from (self._cut(nodes, [n for n in outputs if n != gone]) for gone in outputs)
+        elif outputs != nodes[0].made:  # all of one node's, in order, are the plainest
+            yield self._cut(nodes, nodes[0].made)
 
     def _drop_nodes(self) -> None:
         """Long stretches first, and then one at a time."""
         count = max(len(self.case.nodes) // 2, 1)
         while count:
             start = 0
-            while start < len(self.case.nodes) > 1:
+            while start < len(self.case.nodes):
                 if not self._take(self._without(self.case.nodes[start : start + count])):
                     start += count
             count //= 2
@@ -95,10 +100,10 @@ class Pruner:
     def _without(self, gone: Sequence[Node]) -> Iterator[Candidate]:
         """What they made becomes an input, and what only they read may become an output."""
         case, nodes = self.case, [node for node in self.case.nodes if node not in gone]
-        made = {name for node in nodes for name in node.made}
+        left = {name for node in nodes for name in node.made}
         read = {name for node in nodes for name in node.inputs}
-        kept = [name for name in case.outputs if name in made]
-        loose = [name for node in gone for name in node.inputs if name in made - read]
+        kept = [name for name in case.outputs if name in left]
+        loose = [name for node in gone for name in node.inputs if name in left - read]
         lost = [name for node in gone for name in node.made if name in read]
         steady = [
             n for n in lost if all(graphs.are_same(run[n], self._runs[0][n]) for run in self._runs)

@@ -1,7 +1,6 @@
 """Make the tensors of a failing graph small and plain, once it has its fewest nodes."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -13,11 +12,10 @@ from ...reference.case import Case
 from ...reference.dtypes import dtype_name
 from ...reference.protos import Node, Tensors
 from ..generate import edits, values
-from ..generate.builder import UNFIT
 from ..generate.features import Edit
 from ..graphs.plan import dtype_of
 from ..operators import SUBJECTS
-from .prune import Candidate
+from .prune import Candidate, made
 from .shrink import Shrinker
 
 Change = Callable[[str, np.ndarray], np.ndarray]
@@ -49,10 +47,9 @@ class Reducer:
         self._try(self._renamed)
 
     def _try(self, candidate: Candidate) -> bool:
-        with suppress(*UNFIT), np.errstate(all="ignore"):
-            if self._fails(case := candidate()):
-                self.case = case
-                return True
+        if (case := made(candidate)) and self._fails(case):
+            self.case = case
+            return True
         return False
 
     def _shrink_node(self, at: int) -> None:

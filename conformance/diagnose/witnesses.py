@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from ...reference.case import Case
 from ...reference.contract import problem
 from ...reports.known import KnownFailures, Rule
-from ...reports.model import GRAPHS
 from ...reports.triage import are_one_fault
 from ..generate.plan import Plan
 from ..run.link import Answer, Link
@@ -74,7 +73,7 @@ class KnownFaults:
 
     def rule_of_the_same_fault(self, new: OpenFinding) -> Rule | None:
         """A known fault may show under another operator, or in a place that its rule left out."""
-        if new.finding.op == GRAPHS or not self._is_guarded(new.finding.op):
+        if not self._is_guarded(new.finding.op):
             return None
         rules = (r for r in self._known.rules if new.finding.kind in r.causes[0].get("kind", ()))
         for op in dict.fromkeys(filter(None, (rule.witnessed_op for rule in rules))):

@@ -60,7 +60,8 @@ class Outcome:
         """Those of the trial, and of how it failed."""
         own = {"kind": self.verdict.kind, "variant": self.reply.variant}
         own["effect"] = EFFECT_SEPARATOR.join(self.effects)
-        own["message"] = gist(self.reply.message, self.trial.op) if own["kind"] != "hang" else ""
+        ops = (node.op for node in self.trial.case.nodes)
+        own["message"] = gist(self.reply.message, *ops) if own["kind"] != "hang" else ""
         return self.trial.facts | {name: word for name, word in own.items() if word}
 
     def sighting(self) -> Sighting:
