@@ -19,7 +19,7 @@ def takes_one_node(model, feeds):
 
 
 def fuses(model, feeds, without=()):
-    """Takes the second of two Transposes for the one that undoes the first, if the shape says so."""
+    """Takes two Transposes to cancel out, if they end in the shape that they began with."""
     case = Case.from_model(model, feeds)
     makers = {node.outputs[0]: node for node in case.nodes if node.op == "Transpose"}
     values = {}
