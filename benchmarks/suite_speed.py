@@ -135,14 +135,16 @@ def rate() -> None:
 
 def timed(*words: str, folder: str) -> tuple[float, float]:
     """Seconds, and the peak of all the processes' memory in GiB, shared pages counted once."""
-    started, peak = time.perf_counter(), 0
+    started, peak, counted_twice = time.perf_counter(), 0, 0
     process = psutil.Popen([OPCONFORM, *words], cwd=folder, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]
             # The exact figure is slow to read, so it is read only where it could be a new peak.
-            if sum(each.memory_info().rss for each in family) > peak * 1.3:
-                peak = max(peak, sum(each.memory_full_info().pss for each in family))
+            if sum(each.memory_info().rss for each in family) - counted_twice > peak * 1.02:
+                exact = [each.memory_full_info() for each in family]
+                counted_twice = sum(each.rss - each.pss for each in exact)
+                peak = max(peak, sum(each.pss for each in exact))
         with suppress(psutil.TimeoutExpired):
             process.wait(0.1)
     return time.perf_counter() - started, peak / 2**30
