@@ -50,6 +50,12 @@ class WgpuExecutor(PackageExecutor):
         """In a graph, each kernel picks its own."""
         return super().variants(model, feeds) if self._is_one_call(model) else ()
 
+    def run_variant(self, model: ModelProto, feeds: Feeds, variant: str) -> Sequence[np.ndarray]:
+        outputs = super().run_variant(model, feeds, variant)
+        # Or a large case's inputs would stay on the device while the next one is drawn.
+        self._device.queue.run(self._device.pool.reclaim)
+        return outputs
+
     def _is_one_call(self, model: ModelProto) -> bool:
         nodes = model.graph.node
         return len(nodes) == 1 and nodes[0].op_type in self._on_device

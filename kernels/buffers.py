@@ -43,8 +43,7 @@ class Pool:
 
     def take(self, nbytes: int, usage: int = ON_DEVICE) -> wgpu.GPUBuffer:
         """A buffer with arbitrary contents, padded to whole vec4."""
-        if self._orphans:
-            self.give([self._orphans.popleft() for _ in range(len(self._orphans))])
+        self.reclaim()
         size = buffer_size(nbytes, self._largest)
         if idle := self._idle.get((usage, size)):
             return idle.pop()
@@ -58,6 +57,11 @@ class Pool:
         # Not __del__: in a reference cycle, the collector would release the buffer as well.
         weakref.finalize(owner, self._orphans.append, buffer).atexit = False
         return buffer
+
+    def reclaim(self) -> None:
+        """Take back the lent buffers whose owners are gone."""
+        if self._orphans:
+            self.give([self._orphans.popleft() for _ in range(len(self._orphans))])
 
     def give(self, buffers: Iterable[wgpu.GPUBuffer]) -> None:
         for buffer in buffers:

@@ -25,8 +25,11 @@ class IndexRange:
         low, high = np.array(self._low), np.array(self._high)
         if self._wraps:
             span = high - low
-            above_low = (indices % span - low) % span  # reduced first, so that nothing overflows
-            return (low + above_low).reshape(indices.shape)
+            wrapped = indices % span  # reduced first, so that nothing overflows
+            wrapped -= low
+            wrapped %= span
+            wrapped += low
+            return wrapped.reshape(indices.shape)
         outside = (indices < low) | (indices >= high)
         if not outside.any():
             return indices
