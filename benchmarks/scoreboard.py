@@ -1,4 +1,4 @@
-"""Run the suite on every built-in executor and write docs/scoreboard.md.
+"""Run the suite on the built-in executors and write a part of docs/scoreboard.md.
 
 Each fault's repro.py then runs in a venv that has the runtimes and no opconform.
 """
@@ -19,7 +19,7 @@ from pathlib import Path
 
 from opconform.executors.loading import BUILT_IN
 from opconform.reports.listing import Entry, entries_of
-from opconform.reports.model import Report
+from opconform.reports.model import GRAPHS, Report
 from opconform.reports.store import bundle_folder, read_report
 
 ROOT = Path(__file__).parents[1]
@@ -27,7 +27,11 @@ SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 REPRODUCED = "reproduced.txt"
 # Each provider of onnxruntime-web has kernels of its own.
 PROVIDERS = {"onnxruntime-web": ("wasm", "jsep", "webgpu")}
-ROWS = [f"{name} {each}".strip() for name in BUILT_IN for each in PROVIDERS.get(name, [""])]
+OPTIMISERS = ["onnxscript", "onnxslim", "onnxoptimizer"]
+RUNTIMES = [name for name in BUILT_IN if name not in OPTIMISERS]
+ROWS = [f"{name} {each}".strip() for name in RUNTIMES for each in PROVIDERS.get(name, [""])]
+GRAPH_ROWS = ["onnxruntime", *OPTIMISERS]
+GRAPHS_HEADING = "## Graphs"
 
 
 @dataclass(frozen=True)
@@ -44,21 +48,19 @@ def environment(row: str) -> dict[str, str]:
     return env
 
 
-def run_suite(row: str, folder: Path, seconds: int) -> None:
+def run_suite(row: str, folder: Path, options: list[str]) -> None:
     name, _, provider = row.partition(" ")
     command = [Path(sys.executable).with_name("opconform"), "run", "--executor", name, "-q"]
-    command += ["--effort=quick", f"--time-budget={seconds}", "--hypothesis-seed=0"]
+    command += [*options, "--hypothesis-seed=0"]
     command += [f"--executor-option=provider={provider}"] if provider else []
-    if subprocess.run([*command, "--report", folder], env=environment(row)).returncode not in (
-        0,
-        1,
-    ):
+    done = subprocess.run([*command, "--report", folder], env=environment(row))
+    if done.returncode not in (0, 1):
         sys.exit(f"the suite did not run on {row}")
 
 
-def bare_python(folder: Path) -> Path:
+def bare_python(folder: Path, rows: list[str]) -> Path:
     """Make a venv with the runtimes at the versions installed here."""
-    runtimes = {package for entry in BUILT_IN.values() for package in entry.packages.split()}
+    runtimes = {package for row in rows for package in BUILT_IN[row.split()[0]].packages.split()}
     pins = [f"{package}=={version(package)}" for package in sorted({"numpy", "onnx", *runtimes})]
     venv.create(folder, with_pip=True)
     subprocess.run([folder / "bin/pip", "install", "--quiet", "--no-compile", *pins], check=True)
@@ -75,7 +77,7 @@ def reproduces(python: Path, row: str, bundle: Path) -> bool:
 
 
 def run_repros(row: str, folder: Path, python: Path) -> None:
-    ids = [entry.fault.lead.id for entry in faults(read_report(folder))]
+    ids = [each.id for entry in faults(read_report(folder)) for each in entry.fault.findings]
     shown = [each for each in ids if reproduces(python, row, bundle_folder(folder, each))]
     (folder / REPRODUCED).write_text("\n".join(shown), encoding="utf-8")
 
@@ -104,10 +106,13 @@ def quoted(error: str) -> str:
 
 def lines(result: Result) -> Iterator[str]:
     for entry in faults(result.report):
-        is_error = entry.fault.lead.kind == "error"
+        is_error = entry.fault.lead.kind in ("error", "invalid-model")
         words = [quoted(entry.title) if is_error else entry.title.removesuffix(".")]
-        words += [each for each in entry.condition.split("; ") if each not in ("", "any dtype")]
-        mark = "" if entry.fault.lead.id in result.reproduced else " †"
+        condition = entry.condition or (entry.fault.lead.op == GRAPHS and entry.fault.lead.depends)
+        words += [each for each in (condition or "").split("; ") if each not in ("", "any dtype")]
+        if passes := entry.fault.lead.passes:
+            words.append(f"right without `{'` or `'.join(passes)}`")
+        mark = "" if result.reproduced >= {each.id for each in entry.fault.findings} else " †"
         yield f"- **{entry.operators}**, {entry.harm}: {'; '.join(words)}{mark}"
 
 
@@ -125,10 +130,30 @@ def page(results: list[Result], seconds: int) -> str:
         "[causes](causes.md), and one may explain many cases. Each fault's `repro.py` showed it in "
         "a venv that has the runtime and no opconform, unless it is marked †.",
     ]
+    return "\n\n".join([*blocks, *sections(results, "##")]) + "\n"
+
+
+def graphs_page(results: list[Result]) -> str:
+    rewritten = (
+        f"`{each.row}` {each.report.operators[GRAPHS].rewritten:,}"
+        for each in results
+        if each.report.run.rewrites
+    )
+    blocks = [
+        GRAPHS_HEADING,
+        "The [graphs](graphs.md) of a default run, with all operators and no time budget. "
+        "`python benchmarks/scoreboard.py --graphs` wrote this part, and ran the `repro.py` of "
+        "every finding. A fault under an operator's name is one that a node of a graph shows alone.",
+        table(results),
+        f"Graphs that each optimiser really rewrote: {', '.join(rewritten)}.",
+    ]
+    return "\n\n".join([*blocks, *sections(results, "###")]) + "\n"
+
+
+def sections(results: list[Result], heading: str) -> Iterator[str]:
     for each in results:
         if found := "\n".join(lines(each)):
-            blocks += [f"## {each.row}", found]
-    return "\n\n".join(blocks) + "\n"
+            yield f"{heading} {each.row}\n\n{found}"
 
 
 def main() -> None:
@@ -136,17 +161,27 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=300, help="the budget of each executor")
     parser.add_argument("--reports", type=Path, default=ROOT / "build/scoreboard")
     parser.add_argument("--resume", action="store_true", help="skip the executors already done")
+    parser.add_argument("--graphs", action="store_true", help="renew the part on graphs instead")
     args = parser.parse_args()
 
-    python, results = bare_python(args.reports / "venv"), []
-    for row in ROWS:
-        folder = args.reports / row.replace(" ", "-")
+    rows, options = ROWS, ["--effort=quick", f"--time-budget={args.seconds}"]
+    reports = args.reports
+    if args.graphs:
+        rows, options, reports = GRAPH_ROWS, ["-k", GRAPHS], reports / GRAPHS
+    python, results = bare_python(reports / "venv", rows), []
+    for row in rows:
+        folder = reports / row.replace(" ", "-")
         if not (args.resume and (folder / REPRODUCED).exists()):
-            run_suite(row, folder, args.seconds)
+            run_suite(row, folder, options)
             run_repros(row, folder, python)
         reproduced = (folder / REPRODUCED).read_text(encoding="utf-8").split()
         results.append(Result(row, read_report(folder), set(reproduced)))
-    (ROOT / "docs/scoreboard.md").write_text(page(results, args.seconds), encoding="utf-8")
+    path = ROOT / "docs/scoreboard.md"
+    nodes, heading, graphs = path.read_text(encoding="utf-8").partition(f"\n{GRAPHS_HEADING}")
+    if args.graphs:
+        path.write_text(f"{nodes}\n{graphs_page(results)}", encoding="utf-8")
+    else:
+        path.write_text(page(results, args.seconds) + heading + graphs, encoding="utf-8")
 
 
 if __name__ == "__main__":
