@@ -18,7 +18,7 @@ from ...reference.schema import NEWEST_OPSET
 from ...reports.model import GRAPHS
 from ..generate import fitting
 from ..generate.builder import UNFIT, Builder, Scope
-from ..generate.choices import Choices, weights
+from ..generate.choices import Choices, Seeded, weights
 from ..generate.common import DTYPE, MAX_OPSET, OPSET
 from ..generate.features import BOTH, Count, Feature, Pins, Value, pinned
 from ..generate.plan import Effort, Plan, Table
@@ -37,6 +37,7 @@ OPERATOR = Feature[str]("operator", tuple(SUBJECTS))
 OPEN = Feature[str]("dimensions", DIMENSIONS)
 RERUNS = Feature("reruns", BOTH)
 CHANGE = Feature[str]("feeds", CHANGES)
+_PLAIN: Pins = {OPEN: DIMENSIONS[0], RERUNS: False}
 # Rewrites seldom depend on the type, and every runtime has the first few.
 _DTYPE_WEIGHTS = {"float32": 40, "int64": 8, "int32": 8, "float16": 3}
 # The opsets that changed several operators, and those that exporters ask for.
@@ -73,7 +74,9 @@ class GraphPlan:
 
     @cached_property
     def patterns(self) -> list[str]:
-        return [name for name, each in PATTERNS.items() if each.ops.issubset(self.scope.ops)]
+        """Only drawing one tells whether the dtypes and opsets have room for it."""
+        names = (name for name, each in PATTERNS.items() if each.ops.issubset(self.scope.ops))
+        return [name for name in names if self.draw(Seeded(name), {PATTERN: name, **_PLAIN})]
 
     @property
     def searched(self) -> int:

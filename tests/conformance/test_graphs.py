@@ -15,6 +15,7 @@ from opconform.conformance.generate.plan import EFFORTS
 from opconform.conformance.graphs.plan import OPEN, OPERATOR, PATTERN, RERUNS, GraphPlan
 from opconform.conformance.graphs.sessions import CHANGES, changes_of, dimensions_of
 from opconform.conformance.operators import SUBJECTS
+from opconform.conformance.operators.patterns import PATTERNS
 from opconform.conformance.run.facts import vocabulary
 from opconform.conformance.run.record import digest
 from opconform.conformance.strategies import graphs as graph_cases
@@ -69,7 +70,8 @@ def test_a_misspelt_pattern_is_named():
 
 
 def test_every_pattern_is_drawn_with_the_same_bits_each_time():
-    for name in PLAN.patterns:
+    assert PLAN.patterns == list(PATTERNS)
+    for name in PATTERNS:
         first, second = (PLAN.draw(Seeded(name), {PATTERN: name}) for _ in range(2))
         assert first and digest([first]) == digest([second]), name
 
