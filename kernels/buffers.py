@@ -3,7 +3,7 @@
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import wgpu
@@ -11,7 +11,7 @@ import wgpu
 from .dtypes import STORAGE, name_of
 from .schedule import TensorType
 from .storage import buffer_size, guarded_size, read_piece, to_storage
-from .wgpu_internals import contents
+from .wgpu_internals import READ_AFTER_SUBMIT, wait_until_idle
 
 _USAGE = wgpu.BufferUsage
 ON_DEVICE = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
@@ -145,8 +145,12 @@ class Batch:
             size = min(nbytes - start, self._piece)
             if start:
                 self._copy_now(source, start, staging, 0, size)
-            with contents(self._device, staging) as data:
-                read_piece(data[:size], start, tensor, array)
+            mapping = staging.map_async(READ_AFTER_SUBMIT)
+            wait_until_idle(self._device)
+            _finish(mapping)
+            data = cast(memoryview, staging.read_mapped(copy=False))
+            read_piece(data[:size], start, tensor, array)
+            staging.unmap()
         return array
 
     def _copy_now(
