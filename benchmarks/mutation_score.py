@@ -8,7 +8,7 @@ import re
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -22,6 +22,7 @@ from mutation.hunt import Catch, failures, first_complaints, hunt
 from mutation.kernels import KERNELS
 from mutation.pages import DRAWN
 from mutation.suites import SUITES, opconform
+from mutation.tables import table
 
 from opconform.kernels.package import BUILT_IN
 from opconform.reference.dtypes import DTYPES
@@ -61,7 +62,7 @@ def planted(args: argparse.Namespace) -> None:
     if sizes := {name: catch.shrunk for name, catch in first.items() if catch.shrunk is not None}:
         large = {name: size for name, size in sizes.items() if size > SMALL}
         print(f"{len(sizes) - len(large)} of {len(sizes)} shrink to {SMALL} elements or fewer.\n")
-        _table(["larger", "elements"], large.items())
+        table(["larger", "elements"], large.items())
 
 
 def alarms(args: argparse.Namespace) -> None:
@@ -80,7 +81,7 @@ def alarms(args: argparse.Namespace) -> None:
             }
             print(f"{title}, seed {seed}: {complaints}", file=sys.stderr)
     rows = ([name, *(failed[name, title] for title in args.suite)] for name in executors)
-    _table([f"failing seeds of {len(args.seeds)}", *args.suite], rows)
+    table([f"failing seeds of {len(args.seeds)}", *args.suite], rows)
 
 
 def mutants(args: argparse.Namespace) -> None:
@@ -112,7 +113,7 @@ def mutants(args: argparse.Namespace) -> None:
     kinds = {m.kind: [n for n in names if sample[n].kind == m.kind] for m in sample.values()}
     _shares("kind", kinds | {"all": names}, results)
     _first_catches(names, results)
-    _table(["survivor", "run"], ((name, name in reached) for name in names if name not in first))
+    table(["survivor", "run"], ((name, name in reached) for name in names if name not in first))
 
 
 def _shares(heading: str, groups: dict[str, list[str]], results: Results) -> None:
@@ -126,7 +127,7 @@ def _shares(heading: str, groups: dict[str, list[str]], results: Results) -> Non
         for group, names in groups.items()
         if names
     )
-    _table([heading, "faults", *results], rows)
+    table([heading, "faults", *results], rows)
 
 
 def _survivors(title: str, names: Sequence[str], results: Results) -> None:
@@ -135,7 +136,7 @@ def _survivors(title: str, names: Sequence[str], results: Results) -> None:
         for column in (title, f"{title}, --pedantic")
     )
     rows = ((name, seeds, pedantic[name]) for name, seeds in plain.items())
-    _table([f"survivor of {title}", "seeds", "under --pedantic"], rows)
+    table([f"survivor of {title}", "seeds", "under --pedantic"], rows)
 
 
 def _first_catches(names: Sequence[str], results: Results) -> None:
@@ -152,18 +153,12 @@ def _first_catches(names: Sequence[str], results: Results) -> None:
             rows.append(
                 [other, len(pairs), *map(_effort, reversed(list(zip(*pairs, strict=True))))]
             )
-    _table(["first catch: median (slowest)", "catches", "own", f"{title} on the same"], rows)
+    table(["first catch: median (slowest)", "catches", "own", f"{title} on the same"], rows)
 
 
 def _effort(catches: Sequence[Catch]) -> str:
     cases = [catch.cases for catch in catches]
     return f"{median(cases):,.0f} ({max(cases):,}) cases"
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

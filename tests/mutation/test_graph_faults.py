@@ -13,8 +13,9 @@ from opconform.reference import graphs
 
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 
+import graph_score
 from mutation.graphs import PASSES, Runtime
-from mutation.graphs.witnesses import PLANTED
+from mutation.graphs.witnesses import PLANTED, Witness
 
 RUNTIME, OPTIMISER = "mutation.graphs:Runtime", "mutation.graphs:OPTIMISER"
 
@@ -59,3 +60,22 @@ def test_the_correct_runtime_asks_about_a_fault_on_its_witness():
         for feeds in case.feed_sets:
             session.run(dict(feeds))
         assert fault in runtime.slips.asked <= PLANTED.keys()
+
+
+def test_a_catch_is_shrunk_and_names_its_pass():
+    fault, other = "fuse_pads/first-fill-lost", "drop_pad/shift"
+    longer = Witness(
+        "(int64[2] x) => (y) {n = Neg(x) a = Pad(n, p, v) b = Pad(a, p) y = Abs(b)}", p=[0, 1], v=7
+    )
+    harmless = witness("fuse_pads/first-mode-lost")
+    caught = graph_score.hunt([Trial(harmless), Trial(longer.case())], [fault, other])
+    assert list(caught) == [fault]
+    catch = caught[fault]
+    assert (catch.cases, catch.minimum, catch.excess, catch.passes) == (2, 2, 0, ["fuse_pads"])
+
+
+def test_a_wrong_answer_is_a_complaint():
+    trial = Trial(witness("drop_pad/shift"))
+    assert not list(graph_score.complaints([trial], RUNTIME))
+    [(_, text)] = graph_score.complaints([trial], RUNTIME, fault="drop_pad/shift")
+    assert text.startswith("failed")
