@@ -1,12 +1,13 @@
 """onnxruntime with one node of a real model spoilt. Each fault knows its node by no name."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 
-from opconform.executors.protocol import Description, Executor, Feeds, FunctionSession, Session
+from opconform.executors.adapters import RuntimeExecutor
+from opconform.executors.protocol import Description, Feeds, Session
 from opconform.executors.runtimes.onnxruntime import OnnxRuntime
 
 _WIDTH = 384  # of MiniLM's embeddings
@@ -88,21 +89,22 @@ FAULTS = {
 }
 
 
-class Spoilt(Executor):
+class Spoilt(RuntimeExecutor):
     def __init__(self, fault: str) -> None:
-        self._name, self._runtime = fault, OnnxRuntime()
+        super().__init__(f"onnxruntime with {fault}", OnnxRuntime())
+        self._fault = FAULTS[fault]
 
     def describe(self) -> Description:
-        return Description(f"onnxruntime with {self._name}", self._runtime.version, graphs=True)
+        return replace(super().describe(), passes=())
 
     def prepare(self, model: ModelProto) -> Session:
-        fault, graph = FAULTS[self._name], model.graph
+        fault, graph = self._fault, model.graph
         spoilt = ModelProto()
         spoilt.CopyFrom(model)
         del spoilt.graph.node[:]
         for node in graph.node:
             spoilt.graph.node.extend(fault.spoil(node) if fault.is_at(graph, node) else [node])
-        return FunctionSession(self._runtime.prepare(spoilt))
+        return super().prepare(spoilt)
 
     def run(self, model: ModelProto, feeds: Feeds) -> Sequence[np.ndarray]:
         return self.prepare(model).run(feeds)

@@ -6,15 +6,18 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from time import monotonic
+from time import monotonic, sleep
 
 import numpy as np
 import onnx
+import psutil
 from model_faults import FAULTS
-from onnx import TensorProto, helper
+from onnx import GraphProto, TensorProto, helper, numpy_helper
 
+from opconform.reference.case import Case
 from opconform.reports.bundle import read_bundle
 from opconform.reports.model import Report
 from opconform.reports.store import bundle_folder, read_report
@@ -36,15 +39,19 @@ _WIDTH, _WORDS, _LAYERS = 4096, 32_000, 32
 class Result:
     report: Report
     seconds: float
-    megabytes: int  # the peak resident memory of its largest process
+    megabytes: int  # the peak resident memory of all its processes together
 
 
 def run(model: Path, folder: Path, *options: str) -> Result:
     command = [Path(sys.executable).with_name("opconform"), "model", model, "--report", folder]
     started = monotonic()
-    process = subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL)
-    _, _, usage = os.wait4(process.pid, 0)
-    return Result(read_report(folder), monotonic() - started, usage.ru_maxrss >> 10)
+    process, peak = psutil.Popen([*command, *options], stdout=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(each.memory_info().rss for each in family))
+        sleep(0.05)
+    return Result(read_report(folder), monotonic() - started, peak >> 20)
 
 
 def show_clean(model: Path, folder: Path) -> None:
@@ -57,6 +64,16 @@ def show_clean(model: Path, folder: Path) -> None:
         f"{indexing.count('compared'):,} of {len(indexing):,} indexing nodes; "
         f"{result.seconds:.0f} s, {result.megabytes:,} MB"
     )
+
+
+def real_weights(case: Case, graph: GraphProto) -> int:
+    """How many of a case's floats the model stores, apart from whole numbers."""
+    floats = [x[x % 1 > 0] for x in case.tensors.values() if x.dtype.kind == "f"]
+    own = np.concatenate([np.empty(0), *floats])
+    is_real = np.zeros(own.size, bool)
+    for tensor in graph.initializer:
+        is_real |= np.isin(own, numpy_helper.to_array(tensor))
+    return int(is_real.sum())
 
 
 def show_planted(model: Path, fault: str, folder: Path) -> None:
@@ -72,7 +89,8 @@ def show_planted(model: Path, fault: str, folder: Path) -> None:
         shapes = [list(tensor.shape) for tensor in case.tensors.values()]
         size = sum(path.stat().st_size for path in bundle.rglob("*.pb"))
         size += (bundle / "model.onnx").stat().st_size
-        print(f"    {finding.id}: {[node.op for node in case.nodes]} on {shapes}, {size:,} bytes")
+        nodes, real = [node.op for node in case.nodes], real_weights(case, graph)
+        print(f"    {finding.id}: {nodes} on {shapes}, {size:,} bytes, {real} real weights")
 
 
 def write_float16(model: Path, folder: Path) -> Path:
@@ -117,6 +135,7 @@ def main(words: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", help="where the models were downloaded")
     parser.add_argument("--huge", action="store_true", help="also make and run a model of 2.7 GB")
+    parser.add_argument("--fault", choices=FAULTS, help="only plant this fault")
     args = parser.parse_args(words)
     with tempfile.TemporaryDirectory() as scratch:
         models = {args.folder / name: each for name, each in MODELS.items() if args.folder}
@@ -127,8 +146,9 @@ def main(words: Sequence[str]) -> None:
             if not model.exists():
                 print(f"{model} is missing")
                 continue
-            show_clean(model, reports / "clean")
-            for fault in faults:
+            if not args.fault:
+                show_clean(model, reports / "clean")
+            for fault in (each for each in faults if args.fault in (None, each)):
                 show_planted(model, fault, reports / fault)
         if args.huge:
             show_clean(write_huge(Path(scratch)), Path(scratch, "huge"))

@@ -26,6 +26,8 @@ from .reproduce import OutOfTime, Reproduction
 from .separate import messages_like
 
 _SECONDS_A_STEP, _SECONDS_IN_ALL = 15, 600
+# A large graph is slow to run, so each of so many adds a step's seconds once more.
+_ELEMENTS_A_STEP, _NODES_A_STEP = 2**22, 100
 # What a shrunk graph's cause names, if it has it: the plainer way was tried, and passes.
 _NEEDS = {"dimensions": "open", "runs": "several"}
 
@@ -95,11 +97,13 @@ class GraphFindings:
         """The smallest failure found, and whether there was time to finish."""
         best, started, tried = first, monotonic(), set[str]()
         is_hang = first.verdict.kind == "hang"
+        bulk = first.trial.size / _ELEMENTS_A_STEP + len(first.trial.case.nodes) / _NODES_A_STEP
+        seconds = _SECONDS_A_STEP * (1 + bulk)
 
         def fails(case: Case) -> bool:
             nonlocal best
             spent = monotonic() - started
-            is_late = spent > _SECONDS_A_STEP or self._spent + spent > _SECONDS_IN_ALL
+            is_late = spent > seconds or self._spent + spent > _SECONDS_IN_ALL
             if is_late or monotonic() > self._findings.deadline:
                 raise OutOfTime
             if (key := digest([case])) in tried:

@@ -12,10 +12,15 @@ from ...reference.case import Case
 from ...reference.protos import Node
 from ...reference.schema import schema
 from ..generate.builder import UNFIT
+from .resize import changed, shortening
 
 # Makes a smaller graph, or raises one of `UNFIT`.
 Candidate = Callable[[], Case]
 IDENTITY = "Identity"
+# A piece of a real model may have too many nodes to try each, or a tensor of so many elements.
+_MANY_NODES, _HEAVY = 16, 2**18
+# With more rows, fewer of the graph's other integers are taken for indices of the table.
+_FEWER_ROWS = (4, 64, 1024, 16384)
 
 
 def made(candidate: Candidate) -> Case | None:
@@ -35,19 +40,19 @@ class Pruner:
         before = None
         while before is not self.case:
             before = self.case
-            for candidates in (
-                self._fewer_runs,
-                self._fixed,
-                self._first_failing,
-                self._fewer_outputs,
-            ):
-                while self._take(candidates()):
-                    pass
+            self._exhaust(self._lighter, self._fewer_runs, self._fixed)
+            if len(self.case.nodes) > _MANY_NODES:
+                self._drop_nodes()
+            self._exhaust(self._first_failing, self._fewer_outputs)
             self._drop_nodes()
             self._take(self._bypasses())
         # What stands for any node at all then has one name.
-        while self._take(self._identities()):
-            pass
+        self._exhaust(self._identities)
+
+    def _exhaust(self, *steps: Callable[[], Iterator[Candidate]]) -> None:
+        for candidates in steps:
+            while self._take(candidates()):
+                pass
 
     def _take(self, candidates: Iterator[Candidate]) -> bool:
         for case in filter(None, map(made, candidates)):
@@ -60,6 +65,13 @@ class Pruner:
         self, nodes: Sequence[Node], outputs: Sequence[str], stored: Sequence[str] = ()
     ) -> Candidate:
         return partial(graphs.cut, self.case, nodes, outputs, self._runs, stored)
+
+    def _lighter(self) -> Iterator[Candidate]:
+        """A large table would make every try slow, so its rows go first."""
+        heavy = [tensor for tensor in self.case.tensors.values() if tensor.size > _HEAVY]
+        for old in sorted({max(tensor.shape) for tensor in heavy}, reverse=True):
+            for new in (each for each in _FEWER_ROWS if each < old):
+                yield partial(changed, self.case, shortening(old, new))
 
     def _fewer_runs(self) -> Iterator[Candidate]:
         runs = self.case.feed_sets
@@ -84,8 +96,8 @@ class Pruner:
         nodes, outputs = self.case.nodes, self.case.outputs
         if len(nodes) > 1:
             yield from (self._cut(nodes, [n for n in outputs if n != gone]) for gone in outputs)
-        elif outputs != nodes[0].made:  # all of one node's, in order, are the plainest
-            yield self._cut(nodes, nodes[0].made)
+        elif outputs != self.case.node.made:  # all of one node's, in order, are the plainest
+            yield self._cut(nodes, self.case.node.made)
 
     def _drop_nodes(self) -> None:
         """Long stretches first, and then one at a time."""

@@ -10,15 +10,15 @@ import numpy as np
 from ...reference import graphs
 from ...reference.case import Case
 from ...reference.dtypes import dtype_name
-from ...reference.protos import Node, Tensors
+from ...reference.protos import Node
 from ..generate import edits, values
 from ..generate.features import Edit
 from ..graphs.plan import dtype_of
 from ..operators import SUBJECTS
 from .prune import Candidate, made
+from .resize import Change, changed, shortening
 from .shrink import Shrinker
 
-Change = Callable[[str, np.ndarray], np.ndarray]
 _LEAST_ROOM = 2**12
 
 
@@ -29,7 +29,8 @@ class Reducer:
         self.case, self._fails = case, fails
         # One changed integer can ask for a vast output.
         largest = max(x.size for run in graphs.values(case) for x in run.values())
-        self._edited = partial(graphs.edited, most=max(4 * largest, _LEAST_ROOM))
+        self._most = max(4 * largest, _LEAST_ROOM)
+        self._edited = partial(graphs.edited, most=self._most)
 
     def run(self) -> None:
         for _ in range(2):
@@ -37,8 +38,9 @@ class Reducer:
                 self._shrink_node(at)
             while any(map(self._try, self._shorter())):
                 pass
-        self._try(self._counting("float32"))
-        self._try(self._counting(dtype_of(self.case)))
+        self._try(self._counting(dtype_of(self.case), "float32"))
+        for dtype in dict.fromkeys(dtype_name(x.dtype) for x in self.case.tensors.values()):
+            self._try(self._counting(dtype, dtype))
         for name in list(self.case.constants):
             self._try(partial(self._fed, name))
         for name in graphs.open_dims(self.case):
@@ -88,12 +90,7 @@ class Reducer:
         return self._edited(case, feed_sets=[feeds], **changes)
 
     def _changed(self, change: Change) -> Case:
-        def each(tensors: Tensors) -> dict[str, np.ndarray]:
-            return {name: change(name, tensor) for name, tensor in tensors.items()}
-
-        case = self.case
-        feed_sets, constants = list(map(each, case.feed_sets)), each(case.constants)
-        return self._edited(case, feed_sets=feed_sets, constants=constants)
+        return changed(self.case, change, self._most)
 
     def _shorter(self) -> Iterator[Candidate]:
         """All the axes of one length, with the numbers that may refer to them; or one of them."""
@@ -106,16 +103,13 @@ class Reducer:
         }
         for old in sorted({side for side, _, _ in axes}, reverse=True):
             for new in sorted({1, 2, 3, old // 2, old - 1} - {0} & set(range(old))):
-                yield partial(
-                    self._changed, lambda _, x, a=old, b=new: _within(_cut(x, a, b), a, b)
-                )
+                yield partial(self._changed, shortening(old, new))
                 for _, name, at in sorted(axis for axis in axes if axis[0] == old):
                     yield partial(self._changed, partial(_cut_one, name, at, old, new))
 
-    def _counting(self, dtype: str) -> Candidate:
-        """The data counts 1, 2, 3…, so that none of the user's own stays without need."""
-        own, starts = dtype_of(self.case), count(0, 10)
-        data = graphs.data_names(self.case)
+    def _counting(self, own: str, dtype: str) -> Candidate:
+        """Data of one type counts 1, 2, 3…, so that none of the user's stays without need."""
+        data, starts = graphs.data_names(self.case), count(0, 10)
 
         def counted(name: str, tensor: np.ndarray) -> np.ndarray:
             if name not in data or dtype_name(tensor.dtype) != own:
@@ -166,17 +160,5 @@ class Reducer:
         )
 
 
-def _cut(tensor: np.ndarray, old: int, new: int) -> np.ndarray:
-    return tensor[(*(slice(new if side == old else side) for side in tensor.shape), ...)].copy()
-
-
 def _cut_one(name: str, at: int, old: int, new: int, own: str, tensor: np.ndarray) -> np.ndarray:
     return tensor.take(range(new), at) if own == name and tensor.shape[at] == old else tensor
-
-
-def _within(tensor: np.ndarray, old: int, new: int) -> np.ndarray:
-    """Sizes and indices that meant an axis of the old length fit one of the new."""
-    if tensor.dtype != np.int64:
-        return tensor
-    wrapped = np.where((tensor >= new) & (tensor < old), tensor % new, tensor)
-    return np.where(tensor == old, new, wrapped)
