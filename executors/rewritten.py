@@ -48,6 +48,9 @@ def run_rewritten(original: bytes, feed_sets: Sequence[Feeds], reply: Reply) -> 
         if before.flaw:
             return kept._replace(status="unsupported", message=before.flaw)
         return reply._replace(status="invalid-model", message=cause)
+    except Exception as error:  # a model can be odd in ways that the oracle never met
+        message = f"opconform cannot run the rewritten model: {summarize(error)}"
+        return kept._replace(status="unsupported", message=message)
 
 
 class _Original:

@@ -106,10 +106,10 @@ class _Folding(ir.passes.InPlacePass):
 
 @contextmanager
 def _cause_first() -> Iterator[None]:
-    """Its own error says only that a pass failed."""
+    """Its own errors say only which step failed."""
     try:
         yield
-    except ir.passes.PassError as error:
+    except (ir.passes.PassError, ir.serde.SerdeError) as error:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__

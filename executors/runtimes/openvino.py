@@ -18,6 +18,7 @@ NOT_IMPLEMENTED = re.compile(
     r"|Loading input model\s+Unsupported type"
     r"|does not support string|input precision: string|unsupported src_prc: string"
     r"|Unsupported padding mode: \[wrap\]|doesn't support \w+ operation with dynamic rank"
+    r"|Normalized axis of \w+ is unknown|rank must be static"
     r"|element_type.hpp:\d+:\s+Unknown type"
 )
 # What its messages open with, which would push the cause out of a one-line summary.

@@ -14,11 +14,15 @@ NOT_IMPLEMENTED = re.compile(
     r"Unimplemented\("
     r"|Unknown scatter reduction: mean"
     r"|(Unknown|Unsupported) DatumType"
-    r"|(Bool|String|U32|U64) is not a number|Unsupported mode wrap"
+    r"|(Bool|String|U32|U64|TDim) is not a number|Unsupported mode wrap"
     # It must know every shape when it loads a model:
     r"|Need (splits|axes) to be a constant|(Axes|constant input) must be (a )?constant"
     r"|shape input is variable|Axis expected to be a const|Expect padding to be constant"
     r"|Expected dim and value to be determined|typable only if|can not be typed"
+    # It must also prove each rule from the symbols alone, or be given sizes in their place:
+    r"|(Impossible to unify|Reshape volume mismatch|Attempt to squeeze|Reshaping).*Sym\("
+    r"|(?s:(Translating node|running pass).*Undetermined symbol)|square of symbols"
+    r"|Streaming dimensions with strides are not supported"
 )
 
 

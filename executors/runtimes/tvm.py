@@ -14,6 +14,8 @@ from tvm.relax.frontend.onnx import from_onnx
 NOT_IMPLEMENTED = re.compile(
     r"unknown dtype|(not|n't) (yet |currently )?supported|is (currently )?unsupported"
     r"|Only .* (are|currently) supported|must be a constant"
+    r"|(cannot handle|does not support) ShapeExpr|(only|requires a) statically known"
+    r"|must be 1 for Relax frontend|no value in Constant"
 )
 EXPLAINED_CHECK = re.compile(
     r"(?P<check>Check failed: .*?(\) is false| vs\. \S+\) )): (?P<cause>\S.*)"

@@ -51,6 +51,33 @@ def test_one_session_takes_feeds_that_grow_shrink_and_go_empty(name):
                 np.testing.assert_array_equal(got, wanted, title, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("name", "graph"),
+    [
+        ("tract", "(float[N,A] x, float[M,B] w) => (float[?,?] y) { y = Concat<axis = 0>(x, w) }"),
+        ("tract", "(float[N,A] x, float[M,2] w) => (float[1,?] y) { y = Flatten<axis = 0>(x) }"),
+        (
+            "tract",
+            "(float[N,2] x, float[M,2] w) => (float[4] y) <int64[1] s = {4}> { y = Reshape(x, s) }",
+        ),
+        (
+            "tvm",
+            "(float[N,2] x, float[M,2] w) => (float[2] y)"
+            " { i = Constant<value_int = 0>() y = Gather(x, i) }",
+        ),
+        (
+            "openvino",
+            "(float[N,2] x, float[M,2] w) => (int64[1] y)"
+            " { s = Squeeze(w) y = ArgMin<axis = -1>(s) }",
+        ),
+    ],
+)
+def test_a_limit_on_what_may_be_left_open_is_no_fault(name, graph):
+    with open_runner(name, {}) as runner:
+        (reply,) = runner.run(parse(graph).SerializeToString(), FEED_SETS[0])
+    assert reply.status == "unsupported", reply.message
+
+
 def test_tvm_gives_the_shape_of_a_scalar_as_integers():
     case = Case.of("Shape", 18, {"data": np.array(1, np.float32)})
     with open_runner("tvm", {}) as runner:
