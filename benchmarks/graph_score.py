@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from mutation.graphs import PASSES, Runtime
-from mutation.graphs.witnesses import PLANTED
+from mutation.graphs.witnesses import PLANTED, SETS
 from mutation.pages import trials
 from mutation.tables import table
 from onnx import printer
@@ -110,13 +110,13 @@ def _diagnosed(link: Link, failure: Answer) -> tuple[Case, Sequence[str]]:
 
 def planted(args: argparse.Namespace) -> None:
     """Faults in rewrites, shape handling and session state."""
-    names = [name for name in PLANTED if re.search(args.only, name)]
+    names = [n for n, each in PLANTED.items() if each.set in args.set and re.search(args.only, n)]
     for seed in args.seeds:
         drawn = trials(PLAN, seed, [GRAPHS])
         caught = hunt(drawn, names)
         print(f"Seed {seed}: {len(drawn):,} graphs.\n")
         groups: dict[str, list[str]] = {}
-        for field in ("kind", "area"):
+        for field in ("kind", "area", "set"):
             for name in names:
                 groups.setdefault(getattr(PLANTED[name], field), []).append(name)
         header = ["", "faults", "caught", "at the minimum", "within one node", "pass named"]
@@ -180,6 +180,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         own.add_argument("--seeds", nargs="+", type=int, default=range(seeds))
         own.add_argument("--only", default="", metavar="REGEX", help="select by name")
         if command is planted:
+            own.add_argument("--set", nargs="+", choices=SETS, default=SETS, help="of faults")
             own.add_argument("--each", action="store_true", help="list every catch")
     args = parser.parse_args(arguments)
     args.command(args)

@@ -15,7 +15,8 @@ sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 
 import graph_score
 from mutation.graphs import PASSES, Runtime
-from mutation.graphs.witnesses import PLANTED, Witness
+from mutation.graphs.witness import Witness
+from mutation.graphs.witnesses import PLANTED, SETS
 
 RUNTIME, OPTIMISER = "mutation.graphs:Runtime", "mutation.graphs:OPTIMISER"
 
@@ -79,3 +80,7 @@ def test_a_wrong_answer_is_a_complaint():
     assert not list(graph_score.complaints([trial], RUNTIME))
     [(_, text)] = graph_score.complaints([trial], RUNTIME, fault="drop_pad/shift")
     assert text.startswith("failed")
+
+
+def test_no_fault_is_listed_twice():
+    assert sum(len(table) for tables in SETS.values() for *_, table in tables) == len(PLANTED)

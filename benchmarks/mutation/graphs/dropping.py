@@ -9,7 +9,7 @@ import numpy as np
 
 from opconform.reference.protos import Node
 
-from .graph import Graph, Skip, need, rewrites
+from .graph import Graph, Skip, need, optional, rewrites
 
 
 def _keeps_shape(g: Graph, node: Node, position: int = 0) -> bool:
@@ -23,13 +23,25 @@ def drop_identity(g: Graph, node: Node) -> str:
 
 @rewrites("Cast", spares_outputs=True)
 def drop_cast(g: Graph, node: Node) -> str:
-    need(g.dtypes[node.outputs[0]] == g.dtypes[node.inputs[0]])
+    old, new = g.dtypes[node.inputs[0]], g.dtypes[node.outputs[0]]
+    if old != new:
+        need({old.kind, new.kind} == {"i", "u"} and old.itemsize == new.itemsize)
+        need(g.slips("drop_cast/sign-not-compared"))
     return node.inputs[0]
 
 
 @rewrites("Reshape", "Flatten", "Squeeze", "Tile", spares_outputs=True)
 def drop_reshape(g: Graph, node: Node) -> str:
-    need(_keeps_shape(g, node))
+    if _keeps_shape(g, node):
+        return node.inputs[0]
+    before, after = (
+        [dim if isinstance(dim, int) else None for dim in g.shape(name)]
+        for name in (node.inputs[0], node.outputs[0])
+    )
+    if node.op == "Flatten":
+        need(len(before) == 2 and g.slips("drop_reshape/matrix-taken-for-flat"))
+    else:
+        need(before == after and g.slips("drop_reshape/any-symbols-match"))
     return node.inputs[0]
 
 
@@ -156,3 +168,12 @@ def drop_unused_outputs(g: Graph, node: Node) -> Sequence[str]:
         return [next(made) if at in kept else "" for at in range(count)]
     need(count < len(node.outputs))
     return g.add_many("Unique", count, *node.inputs, **node.attributes)
+
+
+@rewrites("TensorScatter", spares_outputs=True)
+def drop_cache_write(g: Graph, node: Node) -> str:
+    """An update that is as long as the cache replaces it."""
+    need(_keeps_shape(g, node, 1))
+    may_wrap = g.attribute(node, "mode") == "circular" and optional(node, 2)
+    need(not may_wrap or g.slips("drop_cache_write/circular-offset"))
+    return node.inputs[1]

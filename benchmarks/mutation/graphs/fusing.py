@@ -1,6 +1,9 @@
 """Passes that join a node with the one that feeds it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from opconform.reference.protos import Node
 
@@ -16,7 +19,7 @@ from .graph import (
     positions,
     rewrites,
 )
-from .shapes import broadcast
+from .shapes import BROADCASTING, LONGEST_AXIS, broadcast
 
 _OPPOSITES = {"Less": "GreaterOrEqual", "Greater": "LessOrEqual"}
 
@@ -47,9 +50,20 @@ def fuse_slices(g: Graph, node: Node) -> str:
         cuts = dict(zip(g.integers(inner, 3, cuts), cuts.values(), strict=True))
         later = dict(zip(g.integers(node, 3, later), later.values(), strict=True))
     for axis, bounds in later.items():
-        is_shared = axis in cuts
-        cuts[axis] = _nested(g, g.length(source, axis), cuts[axis], bounds) if is_shared else bounds
+        if axis not in cuts:
+            cuts[axis] = bounds
+        elif isinstance(length := g.shape(source)[axis], int):
+            cuts[axis] = _nested(g, length, cuts[axis], bounds)
+        else:
+            cuts[axis] = _nested_on_a_symbol(g, cuts[axis], bounds)
     return g.add_slice(source, cuts)
+
+
+def _nested_on_a_symbol(g: Graph, first: Bounds, second: Bounds) -> Bounds:
+    """Bounds that count from the front mean the same on an axis of any length."""
+    need(first[2] > 0 and second[2] > 0)
+    need(min(first + second) >= 0 or g.slips("fuse_slices/symbol-counted-from-the-back"))
+    return bounds_of(positions(LONGEST_AXIS, first)[slice(*second)])
 
 
 def _nested(g: Graph, length: int, first: Bounds, second: Bounds) -> Bounds:
@@ -68,12 +82,16 @@ def _nested(g: Graph, length: int, first: Bounds, second: Bounds) -> Bounds:
 def fuse_pads(g: Graph, node: Node) -> str:
     inner = g.maker(node.inputs[0], "Pad")
     first, second, fill = g.margins(inner), g.margins(node), optional(node, 2)
-    need(first and g.attribute(node, "mode") == "constant")
-    need(g.attribute(inner, "mode") == "constant" or g.slips("fuse_pads/first-mode-lost"))
+    need(first)
+    if (mode := g.attribute(node, "mode")) == "constant":
+        need(g.attribute(inner, "mode") == mode or g.slips("fuse_pads/first-mode-lost"))
+    else:
+        need(g.attribute(inner, "mode") == mode)
+        need(mode == "edge" or g.slips("fuse_pads/reflections-added-up"))
     need(g.identity(optional(inner, 2)) == g.identity(fill) or g.slips("fuse_pads/first-fill-lost"))
     need(min(pads_of(first + second)) >= 0 or g.slips("fuse_pads/crop-cancels-padding"))
     pads = [a + b for a, b in zip(pads_of(first), pads_of(second), strict=True)]
-    return g.add("Pad", inner.inputs[0], pads, *filter(None, [fill]))
+    return g.add("Pad", inner.inputs[0], pads, *filter(None, [fill]), **node.attributes)
 
 
 @rewrites("Concat")
@@ -129,7 +147,9 @@ def cancel_squeezes(g: Graph, node: Node) -> str:
 def fuse_extreme_squeeze(g: Graph, node: Node) -> str:
     inner = g.maker(node.inputs[0], "ArgMax", "ArgMin")
     axis, rank = g.axis(inner), g.rank(inner.inputs[0])
-    need(g.attribute(inner, "keepdims") and g.integers(node, 1) in ([axis], [axis - rank]))
+    need(g.attribute(inner, "keepdims") and len(g.integers(node, 1, [])) == 1)
+    is_reduced = g.integers(node, 1) in ([axis], [axis - rank])
+    need(is_reduced or g.slips("fuse_extreme_squeeze/another-axis-squeezed"))
     is_lost = g.slips("fuse_extreme_squeeze/select-last-index-lost")
     attributes = {"axis": axis} if is_lost else inner.attributes
     return g.add(inner.op, *inner.inputs, **{**attributes, "keepdims": 0})
@@ -141,13 +161,14 @@ def fuse_gathers(g: Graph, node: Node) -> str:
     data, indices = inner.inputs
     need(g.axis(inner) == g.axis(node))
     need(g.rank(indices) or g.slips("fuse_gathers/scalar-index"))
-    return g.add("Gather", data, g.add("Gather", indices, node.inputs[1]), axis=g.axis(node))
+    axis = 0 if g.slips("fuse_gathers/axis-lost") else g.axis(node)
+    return g.add("Gather", data, g.add("Gather", indices, node.inputs[1]), axis=axis)
 
 
 @rewrites("Trilu")
 def fuse_trilus(g: Graph, node: Node) -> str:
     inner, upper = g.maker(node.inputs[0], "Trilu"), g.attribute(node, "upper")
-    need(g.attribute(inner, "upper") == upper)
+    need(g.attribute(inner, "upper") == upper or g.slips("fuse_trilus/sides-differ"))
     offsets = g.integers(inner, 1, [0]) + g.integers(node, 1, [0])
     k = max(offsets) if upper or g.slips("fuse_trilus/lower-takes-the-larger-k") else min(offsets)
     return g.add("Trilu", inner.inputs[0], k, upper=upper)
@@ -164,7 +185,8 @@ def fuse_expands(g: Graph, node: Node) -> str:
 @rewrites("DepthToSpace", "SpaceToDepth")
 def cancel_blocks(g: Graph, node: Node) -> str:
     inner = g.maker(node.inputs[0], "SpaceToDepth" if node.op == "DepthToSpace" else "DepthToSpace")
-    need(g.attribute(inner, "blocksize") == g.attribute(node, "blocksize"))
+    sides = {g.attribute(each, "blocksize") for each in (inner, node)}
+    need(len(sides) == 1 or g.slips("cancel_blocks/sizes-differ"))
     modes = {each.attributes.get("mode", "DCR") for each in (inner, node)}
     need(len(modes) == 1 or g.slips("cancel_blocks/modes-differ"))
     return inner.inputs[0]
@@ -182,7 +204,8 @@ def slice_of_concat(g: Graph, node: Node) -> str:
     start = 0
     for part in inner.inputs:
         if start <= low and high < start + g.length(part, axis):
-            return g.add_slice(part, {axis: bounds_of([at - start for at in kept])})
+            offset = 0 if start and g.slips("slice_of_concat/offset-not-taken-off") else start
+            return g.add_slice(part, {axis: bounds_of([at - offset for at in kept])})
         start += g.length(part, axis)
     raise Skip
 
@@ -199,7 +222,9 @@ def rejoin_split(g: Graph, node: Node) -> str:
 @rewrites("ScatterND")
 def drop_overwritten_scatter(g: Graph, node: Node) -> str:
     inner = g.maker(node.inputs[0], "ScatterND")
-    need(g.identity(inner.inputs[1]) == g.identity(node.inputs[1]))
+    if g.identity(inner.inputs[1]) != g.identity(node.inputs[1]):
+        need(g.shape(inner.inputs[1]) == g.shape(node.inputs[1]))
+        need(g.slips("drop_overwritten_scatter/indices-compared-by-shape"))
     need(g.attribute(node, "reduction") == "none" or g.slips("drop_overwritten_scatter/reduction"))
     return g.add("ScatterND", inner.inputs[0], *node.inputs[1:], **node.attributes)
 
@@ -212,7 +237,7 @@ def gather_of_scatter(g: Graph, node: Node) -> str:
     if node.op == "GatherND":
         need(not g.attribute(node, "batch_dims"))
     else:
-        need(g.axis(node) == g.axis(inner))
+        need(g.axis(node) == g.axis(inner) or g.slips("gather_of_scatter/axes-differ"))
     need(g.attribute(inner, "reduction") == "none" or g.slips("gather_of_scatter/reduction"))
     return inner.inputs[2]
 
@@ -236,3 +261,134 @@ def negate_comparison(g: Graph, node: Node) -> str:
     if g.slips("negate_comparison/operands-swapped-instead"):
         return g.add(inner.op, *reversed(inner.inputs))
     return g.add(_OPPOSITES[inner.op], *inner.inputs)
+
+
+@rewrites("Cast")
+def fuse_casts(g: Graph, node: Node) -> str:
+    [source] = g.maker(node.inputs[0], "Cast").inputs
+    middle = g.dtypes[node.inputs[0]]
+    holds_all = middle.kind in "iu" and np.can_cast(g.dtypes[source], middle)
+    need(holds_all or g.slips("fuse_casts/narrow-middle"))
+    return g.add("Cast", source, **node.attributes)
+
+
+@rewrites("Unsqueeze")
+def fuse_unsqueezes(g: Graph, node: Node) -> str:
+    inner, rank = g.maker(node.inputs[0], "Unsqueeze"), g.rank(node.outputs[0])
+    first = [axis % g.rank(node.inputs[0]) for axis in g.integers(inner, 1)]
+    second = [axis % rank for axis in g.integers(node, 1)]
+    need(first and second)
+    if not g.slips("fuse_unsqueezes/first-axes-not-shifted"):
+        left = [axis for axis in range(rank) if axis not in second]
+        first = [left[axis] for axis in first]
+    return g.add("Unsqueeze", inner.inputs[0], sorted(first + second))
+
+
+@rewrites("Unsqueeze")
+def unsqueeze_of_gather(g: Graph, node: Node) -> str:
+    """An index in a list keeps the axis that a scalar one removes."""
+    inner = g.maker(node.inputs[0], "Gather")
+    data, index = inner.inputs
+    axes = [axis % g.rank(node.outputs[0]) for axis in g.integers(node, 1)]
+    need(g.rank(index) == 0 and len(axes) == 1)
+    need(axes == [g.axis(inner)] or g.slips("unsqueeze_of_gather/another-axis-restored"))
+    return g.add("Gather", data, g.integers(inner, 1), **inner.attributes)
+
+
+@rewrites("Slice")
+def slice_of_pad(g: Graph, node: Node) -> str:
+    """One that cuts the padding off again."""
+    inner = g.maker(node.inputs[0], "Pad")
+    source, margins, (axis, kept) = inner.inputs[0], g.margins(inner), g.only_cut(node)
+    need(min(pads_of(margins)) >= 0 and g.shape(node.outputs[0]) == g.shape(source))
+    begin, _ = margins[axis]
+    is_undone = kept == range(begin, begin + len(kept))
+    need(is_undone or g.slips("slice_of_pad/only-the-length-compared"))
+    return source
+
+
+@rewrites("Split")
+def split_of_concat(g: Graph, node: Node) -> Sequence[str]:
+    inner, axis = g.maker(node.inputs[0], "Concat"), g.axis(node)
+    need(g.axis(inner) == axis and len(inner.inputs) == len(node.outputs))
+    lengths = [g.length(part, axis) for part in inner.inputs]
+    sizes = g.integers(node, 1, [lengths[0]] * len(lengths))
+    need(sizes == lengths or g.slips("split_of_concat/parts-only-counted"))
+    return inner.inputs
+
+
+@rewrites("ReverseSequence")
+def cancel_reversals(g: Graph, node: Node) -> str:
+    inner = g.maker(node.inputs[0], "ReverseSequence")
+    need(g.attribute(inner, "time_axis") == g.attribute(node, "time_axis"))
+    is_undone = g.identity(inner.inputs[1]) == g.identity(node.inputs[1])
+    need(is_undone or g.slips("cancel_reversals/lengths-differ"))
+    return inner.inputs[0]
+
+
+@rewrites("Gather")
+def gather_of_range(g: Graph, node: Node) -> str:
+    """Each of the numbers from 0 is its own index."""
+    counter, indices = g.maker(node.inputs[0], "Range"), node.inputs[1]
+    need(g.integers(counter, 0) == [0] and g.integers(counter, 2) == [1])
+    need(g.dtypes[indices] == g.dtypes[node.inputs[0]])
+    counts_up = indices in g.constants and (g.constants[indices] >= 0).all()
+    need(counts_up or g.slips("gather_of_range/negative-index"))
+    return indices
+
+
+@rewrites("ArgMax", "ArgMin")
+def extreme_of_negation(g: Graph, node: Node) -> str:
+    inner, attributes = g.maker(node.inputs[0], "Neg"), node.attributes
+    if g.opset >= 12 and g.slips("extreme_of_negation/ties-turned-too"):
+        attributes = {**attributes, "select_last_index": 1 - g.attribute(node, "select_last_index")}
+    return g.add("ArgMin" if node.op == "ArgMax" else "ArgMax", *inner.inputs, **attributes)
+
+
+@rewrites("Where")
+def swap_branches(g: Graph, node: Node) -> str:
+    negated, chosen, other = node.inputs
+    inner = g.maker(negated, "Not")
+    is_shared = negated in g.outputs or g.uses(negated)
+    if is_shared and g.slips("swap_branches/shared-not-bypassed"):
+        g.nodes[g.nodes.index(inner)] = replace(inner, op="Identity")
+    return g.add("Where", *inner.inputs, other, chosen)
+
+
+@rewrites(*BROADCASTING)
+def absorb_expand(g: Graph, node: Node) -> str:
+    """The node broadcasts by itself, where another operand has the lengths."""
+    for inner in g.nodes:
+        if inner.op == "Expand" and inner.outputs[0] in node.inputs:
+            operands = [inner.inputs[0] if n in inner.outputs else n for n in node.inputs]
+            shape, wanted = broadcast(g, list(map(g.shape, operands))), g.shape(node.outputs[0])
+            need(len(shape) == len(wanted))
+            need(shape == wanted or g.slips("absorb_expand/only-the-rank-compared"))
+            return g.add(node.op, *operands, **node.attributes)
+    raise Skip
+
+
+@rewrites("Slice")
+def slice_before_elementwise(g: Graph, node: Node) -> str:
+    inner, (axis, kept) = g.maker(node.inputs[0], *BROADCASTING), g.only_cut(node)
+    shape, operands = g.shape(node.inputs[0]), []
+    need(not g.uses(node.inputs[0]))
+    for name in inner.inputs:
+        own = axis - len(shape) + g.rank(name)
+        is_cut = own >= 0 and (
+            g.length(name, own) == shape[axis]
+            or g.slips("slice_before_elementwise/broadcast-operand-cut")
+        )
+        operands.append(g.add_slice(name, {own: bounds_of(kept)}) if is_cut else name)
+    return g.add(inner.op, *operands, **inner.attributes)
+
+
+@rewrites("Slice")
+def slice_before_trilu(g: Graph, node: Node) -> str:
+    inner, (axis, kept) = g.maker(node.inputs[0], "Trilu"), g.only_cut(node)
+    source, [k] = inner.inputs[0], g.integers(inner, 1, [0])
+    need(kept.step == 1 and abs(k) <= LONGEST_AXIS)
+    shift = {-2: kept.start, -1: -kept.start}.get(axis - g.rank(source), 0)
+    if shift and not g.slips("slice_before_trilu/diagonal-not-moved"):
+        k += shift
+    return g.add("Trilu", g.add_slice(source, {axis: bounds_of(kept)}), k, **inner.attributes)

@@ -113,7 +113,9 @@ class Graph:
         return self.add_many(op, 1, *inputs, **attributes)[0]
 
     def add_many(self, op: str, outputs: int, *inputs: Any, **attributes: Any) -> tuple[str, ...]:
-        if op in ("Squeeze", "Split") and self.opset < 13 and inputs[1:]:  # then an attribute
+        if (
+            op in ("Squeeze", "Unsqueeze", "Split") and self.opset < 13 and inputs[1:]
+        ):  # then an attribute
             attributes[schema(op).inputs.name(1)], inputs = tuple(inputs[1]), inputs[:1]
         names = tuple(each if isinstance(each, str) else self.store(each) for each in inputs)
         made = tuple(self.new_name() for _ in range(outputs))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from opconform.executors.protocol import Feeds, Session
+from opconform.reference.dtypes import zero_of
 from opconform.reference.protos import Node
 
 from .graph import Graph, is_static
@@ -13,8 +14,17 @@ from .kernels import Kernel
 from .shapes import SCATTERS
 
 # What can be switched off, beside the rewrites.
-SAVINGS = ("prepare_operands", "cache_plans", "in_place", "reuse_buffers", "keep_outputs")
+SAVINGS = (
+    "prepare_operands",
+    "skip_idle_work",
+    "keep_results",
+    "cache_plans",
+    "in_place",
+    "reuse_buffers",
+    "keep_outputs",
+)
 _VIEWS = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand")
+_REORDERING = ("Transpose", "Slice", "Gather", "GatherElements", "ReverseSequence")
 _MOSTLY_ZEROS = ("Trilu", "Pad", "OneHot")
 
 
@@ -68,7 +78,39 @@ class PlannedSession(Session):
             data.setflags(write=True)
             data[...] = result
             return data, self._owners[node.inputs[0]]
+        if "in_place" not in self._off:
+            result = self._assembled(node, result) if node.op == "Concat" else result
+            if node.op in _REORDERING and self._may_reorder(at, node.inputs[0], result):
+                result = self._reordered_in_place(node)
         return self._buffered(node, name, result.copy()), name
+
+    def _is_computed(self, name: str) -> bool:
+        return name not in self._constants and name not in self._g.inputs
+
+    def _assembled(self, node: Node, result: np.ndarray) -> np.ndarray:
+        """A node writes straight into its place in a Concat. A second place needs a copy."""
+        axis, start = self._g.attribute(node, "axis"), 0
+        for at, part in enumerate(node.inputs):
+            end = start + self._tensors[part].shape[axis]
+            is_repeated = part in node.inputs[:at] and self._is_computed(part)
+            if is_repeated and self._g.slips("in_place/repeated-part-written-once"):
+                result = result.copy()
+                np.moveaxis(result, axis, 0)[start:end] = zero_of(result.dtype)
+            start = end
+        return result
+
+    def _may_reorder(self, at: int, data: str, result: np.ndarray) -> bool:
+        """Never: such a node would read elements that it has already overwritten."""
+        is_spent = self._last_reads[data] == at and data not in self._g.outputs
+        fits = self._is_computed(data) and self._tensors[data].shape == result.shape
+        return is_spent and fits and self._g.slips("in_place/reordering-taken-for-elementwise")
+
+    def _reordered_in_place(self, node: Node) -> np.ndarray:
+        data, others = self._tensors[node.inputs[0]].copy(), map(self._tensors.get, node.inputs[1:])
+        [sources] = self._g.compute(node, [np.arange(data.size).reshape(data.shape), *others])
+        for place, source in enumerate(sources.flat):
+            data.flat[place] = data.flat[source]
+        return data
 
     def _may_overwrite(self, at: int, data: str) -> bool:
         slips, owner = self._g.slips, self._owners[data]
@@ -102,7 +144,9 @@ class PlannedSession(Session):
     def _release(self, at: int, node: Node) -> None:
         for name in filter(None, node.inputs):
             owner = self._owners[name]
-            if owner in self._constants or owner in self._free or self._is_fill(owner):
+            if owner in self._free or self._is_fill(owner):
+                continue
+            if owner in self._constants and not self._g.slips("reuse_buffers/initializer-released"):
                 continue
             if not self._is_needed(at, name, "reuse_buffers"):
                 self._free.append(owner)
@@ -111,7 +155,7 @@ class PlannedSession(Session):
         """Move a result into the latest free buffer that was planned for the same shape."""
         g = self._g
         for owner in reversed(self._free) if name in g.shapes else ():
-            if g.shapes.get(owner) == g.shapes[name] and g.dtypes[owner] == g.dtypes[name]:
+            if g.shapes.get(owner) == g.shapes[name] and self._holds(owner, name):
                 self._free.remove(owner)
                 buffer, written = self._tensors[owner], np.True_
                 _check_fit(result, buffer.shape)
@@ -120,6 +164,12 @@ class PlannedSession(Session):
                 np.copyto(buffer, result, where=written)
                 return buffer
         return result
+
+    def _holds(self, owner: str, name: str) -> bool:
+        old, new = self._g.dtypes[owner], self._g.dtypes[name]
+        if old == new:
+            return True
+        return old.kind == new.kind and self._g.slips("reuse_buffers/widths-not-compared")
 
     def _deliver(self, name: str, tensor: np.ndarray) -> np.ndarray:
         if "keep_outputs" in self._off:

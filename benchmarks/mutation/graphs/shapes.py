@@ -18,7 +18,7 @@ BROADCASTING = (*ARITHMETIC, *COMPARISONS, "And", "Or", "Xor", "Where")
 SCATTERS = ("ScatterND", "ScatterElements", "TensorScatter")
 _KEEP_SHAPE = ("Identity", "Cast", "Neg", "Abs", "Not", "CumSum", "Trilu", "ReverseSequence")
 _KEEP_RANK = ("Slice", "Pad", "Tile", "Split", "TopK", "DepthToSpace", "SpaceToDepth")
-_LONGEST_AXIS = 2**31 - 1  # that this runtime takes
+LONGEST_AXIS = 2**31 - 1  # that this runtime takes
 
 Rule = Callable[[Graph, Node], list[Dim]]
 _RULES: dict[str, Rule] = {}
@@ -137,7 +137,17 @@ def _reshape(g: Graph, node: Node) -> list[Dim]:
 def _flatten(g: Graph, node: Node) -> list[Dim]:
     shape: list[Any] = g.shape(node.inputs[0])
     halves = shape[: g.attribute(node, "axis")], shape[g.attribute(node, "axis") :]
-    return [prod(half) if is_static(half) else g.new_name() for half in halves]
+    return [_product(g, half) for half in halves]
+
+
+def _product(g: Graph, dims: list[Any]) -> Dim:
+    symbols = [dim for dim in dims if isinstance(dim, str)]
+    number = prod(dim for dim in dims if isinstance(dim, int))
+    if not symbols:
+        return number
+    if len(symbols) == 1 and (number == 1 or g.slips("infer_shapes/flatten-drops-a-factor")):
+        return symbols[0]
+    return g.new_name()
 
 
 @_rule("Squeeze")
@@ -168,11 +178,14 @@ def _slice(g: Graph, node: Node) -> list[Dim]:
     for axis, (start, end, step) in g.cuts(node).items():
         if isinstance(length := shape[axis], int):
             shape[axis] = len(positions(length, (start, end, step)))
-        elif start == 0 and end >= _LONGEST_AXIS:
+        elif start == 0 and end >= LONGEST_AXIS:
             if step != 1 and not g.slips("infer_shapes/open-slice-keeps-its-symbol"):
                 shape[axis] = g.new_name()
-        elif 0 <= start < end < _LONGEST_AXIS and g.slips("infer_shapes/slice-is-not-clamped"):
+        elif 0 <= start < end < LONGEST_AXIS and g.slips("infer_shapes/slice-is-not-clamped"):
             shape[axis] = len(range(start, end, step))
+        elif -LONGEST_AXIS < start < 0 and end >= LONGEST_AXIS and step == 1:
+            is_long_enough = g.slips("infer_shapes/tail-is-not-clamped")
+            shape[axis] = -start if is_long_enough else g.new_name()
         else:
             shape[axis] = g.new_name()
     return shape
@@ -199,7 +212,19 @@ def _tile(g: Graph, node: Node) -> list[Dim]:
 def _concat(g: Graph, node: Node) -> list[Dim]:
     shape, axis = g.shape(node.inputs[0]), g.axis(node)
     lengths: list[Any] = [g.shape(name)[axis] for name in node.inputs]
-    shape[axis] = sum(lengths) if is_static(lengths) else g.new_name()
+    if is_static(lengths):
+        shape[axis] = sum(lengths)
+    elif len(set(lengths)) > 1 or not g.slips("infer_shapes/concat-merges-equal-symbols"):
+        shape[axis] = g.new_name()
+    return shape
+
+
+@_rule("Split")
+def _split(g: Graph, node: Node) -> list[Dim]:
+    shape, axis = g.shape(node.inputs[0]), g.axis(node)
+    is_even = isinstance(shape[axis], str) and "num_outputs" in node.attributes
+    is_shared = is_even and g.slips("infer_shapes/parts-share-a-symbol")
+    shape[axis] = f"{shape[axis]}/{len(node.outputs)}" if is_shared else g.new_name()
     return shape
 
 
@@ -223,8 +248,11 @@ def _gather_nd(g: Graph, node: Node) -> list[Dim]:
 
 @_rule("TopK")
 def _top_k(g: Graph, node: Node) -> list[Dim]:
-    shape = g.shape(node.inputs[0])
-    [shape[g.axis(node)]] = g.integers(node, 1)
+    shape, axis = g.shape(node.inputs[0]), g.axis(node)
+    if node.inputs[1] in g.constants:
+        [shape[axis]] = g.integers(node, 1)
+    elif isinstance(shape[axis], int) or not g.slips("infer_shapes/unknown-k-keeps-the-symbol"):
+        shape[axis] = g.new_name()
     return shape
 
 
@@ -259,6 +287,11 @@ def _constant_of_shape(g: Graph, node: Node) -> list[Dim]:
 
 @_rule("Range")
 def _range(g: Graph, node: Node) -> list[Dim]:
+    with suppress(Skip):
+        need(node.inputs[1] in g.sizes and g.integers(node, 2) == [1])
+        need(isinstance(limit := g.sizes[node.inputs[1]].item(), str))
+        need(g.integers(node, 0) == [0] or g.slips("infer_shapes/range-forgets-its-start"))
+        return [limit]
     return [g.new_name()]
 
 
@@ -278,6 +311,9 @@ def _sizes(g: Graph, node: Node) -> Any:
         return g.compute(node, operands)[0]
     if all(is_static(each.flat) for each in operands):
         return g.compute(node, [each.astype(g.dtypes[node.inputs[0]]) for each in operands])[0]
+    if node.op in ("Sub", "Min"):
+        need(len(operands) == 2)
+        return np.frompyfunc(lambda *pair: _combined(g, node.op, *pair), 2, 1)(*operands)
     need(node.op in ("Equal", "Greater"))
     return np.frompyfunc(lambda *pair: _compared(g, node.op, *pair), 2, 1)(*operands)
 
@@ -291,6 +327,10 @@ def _moved(g: Graph, node: Node) -> np.ndarray:
             shape = g.maker(data, "Shape")
             need(g.attribute(shape, "start") and g.slips("fold_shapes/gather-forgets-the-start"))
             sizes = np.array(g.shape(shape.inputs[0]), object)
+        with suppress(Skip):
+            shape = g.maker(data, "Shape")
+            need("end" in shape.attributes and g.slips("fold_shapes/gather-forgets-the-end"))
+            sizes = np.array(g.shape(shape.inputs[0])[g.attribute(shape, "start") :], object)
     if node.op == "Slice" and len(operands) == 4 and g.slips("fold_shapes/slice-forgets-steps"):
         operands.pop()
     return g.compute(node, [sizes, *operands])[0]
@@ -308,3 +348,14 @@ def _compared(g: Graph, op: str, left: Any, right: Any) -> bool:
         return False
     need(is_above or (right == 0 and g.slips("fold_shapes/symbol-is-never-zero")))
     return True
+
+
+def _combined(g: Graph, op: str, left: Any, right: Any) -> Dim:
+    numbers = [dim for dim in (left, right) if not isinstance(dim, str)]
+    if len(numbers) == 2:
+        return left - right if op == "Sub" else min(numbers)
+    if op == "Sub":
+        need(not numbers and (left == right or g.slips("fold_shapes/any-two-symbols-cancel")))
+        return 0
+    need(numbers and (numbers[0] <= 0 or g.slips("fold_shapes/minimum-takes-the-number")))
+    return numbers[0]

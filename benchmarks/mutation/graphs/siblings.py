@@ -43,6 +43,10 @@ def _is_set_alike(g: Graph, node: Node, other: Node) -> bool:
     mine, theirs = settings(node), settings(other)
     if mine == theirs:
         return True
+    if node.op == "ConstantOfShape" and g.dtypes[node.outputs[0]] == g.dtypes[other.outputs[0]]:
+        is_set = mine.keys() == theirs.keys()
+        if is_set and g.slips("merge_twins/tensor-attributes-compared-by-type"):
+            return True
     return mine.items() < theirs.items() and g.slips("merge_twins/absent-attribute-matches-any")
 
 
@@ -70,7 +74,8 @@ def gathers_to_split(g: Graph, node: Node) -> str:
     length = g.length(data, axis)
 
     def index_of(gather: Node) -> int:
-        need(g.axis(gather) == axis and g.shape(gather.inputs[1]) in ([], [1]))
+        need(g.shape(gather.inputs[1]) in ([], [1]))
+        need(g.axis(gather) == axis or g.slips("gathers_to_split/axes-differ"))
         return g.integers(gather, 1)[0] % length
 
     indices = _family(g, node, index_of)
@@ -114,6 +119,8 @@ def join_slices(g: Graph, node: Node) -> str:
     cuts, axis = [g.maker(part, "Slice") for part in node.inputs], g.axis(node)
     axes, runs = zip(*map(g.only_cut, cuts), strict=True)
     kept = [at for run in runs for at in run]
+    if kept != sorted(kept) and g.slips("join_slices/order-of-the-parts-lost"):
+        kept.sort()
     need(set(axes) == {axis} and kept and kept == list(range(kept[0], kept[-1] + 1)))
     need(len({cut.inputs[0] for cut in cuts}) == 1 or g.slips("join_slices/sources-differ"))
     return g.add_slice(cuts[0].inputs[0], {axis: bounds_of(kept)})

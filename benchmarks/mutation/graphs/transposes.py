@@ -24,7 +24,7 @@ def _turned(g: Graph, name: str, perm: list[int]) -> str:
 @rewrites("Gather")
 def push_through_gather(g: Graph, node: Node) -> str:
     (source, perm), indices = _source(g, node.inputs[0]), node.inputs[1]
-    need(g.rank(indices) <= 1)
+    need(g.rank(indices) <= 1 or g.slips("push_through_gather/indices-add-axes"))
     axis = perm[g.axis(node)]
     taken = g.add("Gather", source, indices, axis=axis)
     if not g.rank(indices):
@@ -92,3 +92,21 @@ def push_through_elementwise(g: Graph, node: Node) -> str:
             perms.append(perm)
     need(all(perm == perms[0] for perm in perms))
     return _turned(g, g.add(node.op, *operands, **node.attributes), perms[0])
+
+
+@rewrites("Split")
+def push_through_split(g: Graph, node: Node) -> Sequence[str]:
+    (source, perm), axis = _source(g, node.inputs[0]), g.axis(node)
+    axis = perm.index(axis) if g.slips("push_through_split/axis-mapped-backward") else perm[axis]
+    attributes = {**node.attributes, "axis": axis}
+    parts = g.add_many("Split", len(node.outputs), source, *node.inputs[1:], **attributes)
+    return [_turned(g, part, perm) for part in parts]
+
+
+@rewrites("ScatterElements")
+def push_through_scatter(g: Graph, node: Node) -> str:
+    source, perm = _source(g, node.inputs[0])
+    operands = [_turned(g, name, np.argsort(perm).tolist()) for name in node.inputs[1:]]
+    attributes = {} if g.slips("push_through_scatter/reduction-lost") else node.attributes
+    attributes = {**attributes, "axis": perm[g.axis(node)]}
+    return _turned(g, g.add("ScatterElements", source, *operands, **attributes), perm)
