@@ -12,7 +12,6 @@ from ..run.link import Answer
 from ..run.trial import Trial
 from .loading import inner_nodes, label, operator_name
 from .selection import Probe, Selection
-from .survey import Survey
 
 
 class Census:
@@ -53,9 +52,11 @@ class Census:
         )
 
 
-def notes_on(survey: Survey) -> Iterator[str]:
-    """What the user should know of the model itself."""
-    model, trace = survey.model, survey.own[0]
+def notes_on(selection: Selection) -> Iterator[str]:
+    """What is known before any case has run."""
+    model, trace = selection.survey.model, selection.survey.own[0]
+    if reasons := selection.limits_met():
+        yield f"some nodes were not sent to the executor: {'; '.join(reasons)}"
     if model.written_at != model.opset:
         yield f"the model has opset {model.written_at}, so it was converted to {model.opset}"
     if trace.unknown:

@@ -104,6 +104,13 @@ class Selection:
             return "filtered out"
         return "declined" if outside_limits(self._executor, case) else None
 
+    def limits_met(self) -> list[str]:
+        """The executor's declarations that keep nodes from it."""
+        own = self.survey.own[0]
+        declined = (at for at in own.judged if self._bars[at] == "declined")
+        reasons = (outside_limits(self._executor, self._alone(at, own)) for at in declined)
+        return list(dict.fromkeys(filter(None, reasons)))
+
     @cached_property
     def _pieces(self) -> Sequence[Piece]:
         own = self.survey.own

@@ -181,6 +181,8 @@ class Reporter:
         self._plan(results.op)
         if self._settings.survey:  # a model's cases are no part of the plan, so they fill no bin
             results.result.tables, results.result.uncompared = [], {}
+            if not results.result.total.counts and not results.findings:
+                return
         self._report.absorb({results.op: results.result}, [])
         for finding, files in results.findings:
             if self._report.absorb({}, [finding]) and files:

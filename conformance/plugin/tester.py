@@ -249,7 +249,7 @@ class Tester:
         except Refused as refusal:
             self._stop(refusal)
             return
-        for note in notes_on(self._selection.survey):
+        for note in notes_on(self._selection):
             self._tell(Note(note))
 
     def _stop(self, error: Exception) -> None:

@@ -151,7 +151,7 @@ def test_an_unknown_operator_costs_only_what_depends_on_it(save):
         "Transpose": ["not run", "without inputs"],
         "local.Secret": ["out of scope"],
     }
-    (note,) = notes_on(Survey(path, None, {}, 0))
+    (note,) = notes_on(select(path))
     assert "local.Secret node that makes 'y', which leaves 1 node without inputs" in note
 
 
@@ -165,6 +165,7 @@ def test_pieces_are_cut_around_what_the_executor_lacks(encoder):
     selection = select(encoder, executor, SUBJECTS.keys() - {"Gather"})
     found = Census(selection).share().fates
     assert (found["Concat"], found["Gather"]) == (["declined"], ["filtered out"])
+    assert selection.limits_met() == [f"it declares that it lacks {n}" for n in ("Cast", "Concat")]
     ops = {node.op for probe in selection.of_pieces(EFFORTS["quick"]) for node in probe.case.nodes}
     assert ops >= {"Shape", "Reshape", "Transpose"}
     assert ops.isdisjoint({"Concat", "Gather"})
