@@ -1,9 +1,10 @@
 """Shrink a failing graph to the fewest nodes, runs, outputs and open dimensions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from math import prod
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from ...reference import graphs
 from ...reference.case import Case
 from ...reference.protos import Node
 from ...reference.schema import schema
-from ..generate.builder import UNFIT
+from ..generate.builder import LARGEST, UNFIT
+from ..operators.patterns.spelling import shape_node
 from .resize import changed, shortening
 
 # Makes a smaller graph, or raises one of `UNFIT`.
@@ -46,6 +48,7 @@ class Pruner:
             self._exhaust(self._first_failing, self._fewer_outputs)
             self._drop_nodes()
             self._take(self._bypasses())
+            self._take(self._shapes())
         # What stands for any node at all then has one name.
         self._exhaust(self._identities)
 
@@ -143,6 +146,30 @@ class Pruner:
                         [fewer if each is node else each for each in nodes], self.case.outputs
                     )
 
+    def _shapes(self) -> Iterator[Candidate]:
+        """A list of sizes that several nodes work out becomes the shape of one new input."""
+        case, names = self.case, {}
+        for name, dims in graphs.open_dims(case).items():
+            sides = zip(*(run[name].shape for run in self._runs), strict=True)
+            names |= {
+                each: dim for each, dim in zip(sides, dims, strict=True) if isinstance(dim, str)
+            }
+        for node in reversed(case.nodes) if names else ():
+            lists = [run[node.made[0]] for run in self._runs]
+            if len(node.made) == 1 and all(map(_is_a_small_shape, lists)):
+                yield partial(self._as_a_shape, node, [each.tolist() for each in lists], names)
+
+    def _as_a_shape(
+        self, node: Node, shapes: Sequence[list[int]], names: Mapping[tuple[int, ...], str]
+    ) -> Case:
+        case, fresh = self.case, f"{node.made[0]}_of"
+        nodes = [shape_node(fresh, node.made[0]) if each is node else each for each in case.nodes]
+        dims = tuple(names.get(sides) for sides in zip(*shapes, strict=True))
+        feeds = zip(case.feed_sets, shapes, strict=True)
+        feed_sets = [{**each, fresh: np.zeros(shape, np.float32)} for each, shape in feeds]
+        changes = {"feed_sets": feed_sets, "dims": {**graphs.open_dims(case), fresh: dims}}
+        return self._fewer(partial(graphs.edited, case, nodes=nodes, **changes))
+
     def _fewer(self, candidate: Candidate) -> Case:
         if len((case := candidate()).nodes) >= len(self.case.nodes):
             raise ValueError("no node has gone")
@@ -160,6 +187,11 @@ class Pruner:
                 identity = Node(IDENTITY, (source,), node.made, {})
                 nodes = [identity if each is node else each for each in case.nodes]
                 yield partial(graphs.cut, case, nodes, case.outputs, runs)
+
+
+def _is_a_small_shape(sizes: np.ndarray) -> bool:
+    is_list = sizes.dtype == np.int64 and sizes.ndim == 1 and 0 < sizes.size <= 8
+    return is_list and sizes.min() >= 0 and prod(filter(None, sizes.tolist())) <= LARGEST
 
 
 def _reading(node: Node, old: str, new: str) -> Node:

@@ -41,7 +41,7 @@ class Builder:
 
     def __init__(self, choices: Choices, scope: Scope, opset: int, dtype: str) -> None:
         self.choices, self.scope, self.opset, self.dtype = choices, scope, opset, dtype
-        self.style = choices.pick(("counting",) * 8 + ("exact",) * 3 + ("special",))
+        self.style = choices.pick(("counting",) * 8 + ("exact", "exact", "rough", "special"))
         # Of ten inputs, how many are fed. Most rewrites need constant indices and fed values.
         self._fed_values, self._fed_indices = choices.pick(
             ((10, 0),) * 12 + ((9, 2),) * 3 + ((10, 10), (10, 5), (5, 0), (5, 5), (0, 0))
@@ -57,14 +57,17 @@ class Builder:
     def __getitem__(self, name: str) -> np.ndarray:
         return self.values[name]
 
-    def shape(self, lowest: int = 1, highest: int = 4) -> Shape:
+    def shape(self, lowest: int = 1, highest: int = 4, empty_one_in: int = 20) -> Shape:
         """A small one, of such a rank. Equal sides and sides of 1 invite wrong rewrites."""
         choices = self.choices
         rank = choices.between(lowest, max(lowest, highest))
         sides = (1, 2, 2, 3, 3, 4, 4, 5, 6)[: 9 if rank < 4 else 6]
+        shape = [choices.pick(sides) for _ in range(rank)]
         if choices.one_in(8):
-            return (choices.pick(sides[1:]),) * rank
-        return tuple(choices.pick(sides) for _ in range(rank))
+            shape = [choices.pick(sides[1:])] * rank
+        if rank and choices.one_in(empty_one_in):
+            shape[choices.below(rank)] = 0
+        return tuple(shape)
 
     def fresh(self, shape: Sequence[int], dtype: str | np.dtype | None = None) -> np.ndarray:
         """Values that differ from those of the other tensors."""

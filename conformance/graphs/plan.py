@@ -25,6 +25,7 @@ from ..generate.plan import Effort, Plan, Table
 from ..operators import SUBJECTS
 from ..operators.patterns import PATTERNS
 from .compose import Edge, compose, edges_into, extend, join
+from .misses import near_miss
 from .sessions import CHANGES, DIMENSIONS, changes_of, dimensions_of, with_session
 
 FREE = "free"
@@ -126,9 +127,11 @@ class GraphPlan:
             pattern.build(graph)
         else:
             compose(graph, pinned(pins, NODES, 0) or choices.pick(NODES.values))
-        if OPERATOR not in pins and NODES not in pins and choices.one_in(5):
+        if OPERATOR not in pins and NODES not in pins and choices.one_in(4):
             extend(graph)
         case = graph.finish()
+        if pattern and choices.one_in(3):
+            case = near_miss(choices, case)
         require(OPERATOR in pins or len(case.nodes) > 1, "a graph has several nodes")
         is_dynamic = pattern is not None and pattern.is_dynamic
         usual = DIMENSIONS + (DIMENSIONS[1:] if is_dynamic else DIMENSIONS[:1] * 4)

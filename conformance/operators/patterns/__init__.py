@@ -1,11 +1,11 @@
 """The patterns of several operators. Each module defines some, and they are gathered here."""
 
-from . import around, exported, rewritten, sizes
+from . import around, exported, glued, rewritten, sizes
 from .pattern import Pattern
 
 _FOUND = [
     each
-    for module in (exported, sizes, rewritten)
+    for module in (exported, sizes, rewritten, glued)
     for each in vars(module).values()
     if isinstance(each, Pattern)
 ]

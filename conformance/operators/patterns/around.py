@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ....reference.definition import require
+from ....reference.definition import axis_of, require
 from ....reference.schema import holds_values, schema
 from ...generate import fitting
 from ...generate.builder import Builder
@@ -14,7 +14,7 @@ from ...generate.twins import twin, twin_edits
 from .. import SUBJECTS
 from .makers import make
 from .pattern import Pattern
-from .spelling import lengths_of, permutation, shape_of, some_positions
+from .spelling import lengths_of, permutation, shape_of, signed, sliced, some_positions, unsqueezed
 
 # Those that optimisers fuse with their like get more cases.
 _FUSED = {"Slice": 4, "Pad": 3, "Gather": 3, "Transpose": 1, "Expand": 2, "Tile": 1, "Trilu": 1}
@@ -22,6 +22,7 @@ _FUSED |= {"ScatterND": 1, "ScatterElements": 1, "Split": 1, "Flatten": 1, "CumS
 # Optimisers push transposes through these.
 _CROSSED = ("Slice", "Pad", "Gather", "Concat", "Split", "Tile", "Squeeze", "Unsqueeze", "Shape")
 _CROSSED += ("ArgMax", "ArgMin", "TopK", "Where", "Flatten", "CumSum", "Trilu", "Expand")
+_ALONG_AN_AXIS = ("ArgMax", "ArgMin", "TopK", "CumSum", "Gather", "GatherElements", "Split")
 _FEW = 0.25
 
 
@@ -33,6 +34,13 @@ def patterns() -> Iterator[Pattern]:
         yield Pattern(f"shape after {op}", own | {"Shape"}, shape, 2 * _FEW, is_dynamic=True)
         if op in _FUSED:
             yield Pattern(f"{op} twice", own, partial(_twice, subject=subject), _FUSED[op])
+        if op in _ALONG_AN_AXIS:
+            yield Pattern(
+                f"axis of {op}",
+                own | {"Slice", "Squeeze", "Unsqueeze"},
+                partial(_around_its_axis, subject=subject),
+                1.5,
+            )
         if op in _CROSSED:
             build = partial(_between_transposes, subject=subject)
             yield Pattern(f"transposes around {op}", own | {"Transpose"}, build)
@@ -93,6 +101,25 @@ def _between_transposes(graph: Builder, subject: Subject) -> None:
         if own > 1 and not choices.one_in(4):
             is_undone = own == rank and not choices.one_in(4)
             graph.node("Transpose", output, perm=undone if is_undone else permutation(choices, own))
+
+
+def _around_its_axis(graph: Builder, subject: Subject) -> None:
+    """Its axis is reversed before it and after it, or is removed or put back after it."""
+    choices, case = graph.choices, fitting.drawn(graph, subject)
+    name, axis, bound = next(iter(case.inputs)), axis_of(case), {}
+    is_reversed = choices.one_in(2)
+    if is_reversed:
+        source = graph.given(np.flip(case.data, axis))
+        bound[name] = sliced(graph, source, axis, range(case.data.shape[axis])[::-1])
+    for output in graph.include(case, bound):
+        shape = graph[output].shape
+        if len(shape) < case.data.ndim:
+            unsqueezed(graph, output, axis)
+        elif shape[axis] == 1 and not (is_reversed and choices.one_in(2)):
+            graph.node("Squeeze", output, axes=[signed(choices, axis, len(shape))])
+        else:
+            kept = range(shape[axis])[::-1] if is_reversed else some_positions(choices, shape[axis])
+            sliced(graph, output, axis, kept)
 
 
 def _shape_after(graph: Builder, subject: Subject) -> None:

@@ -172,7 +172,7 @@ def pads_in_pairs(graph: Builder) -> None:
     graph.node("Pad", data, reshaped(graph, ends, [2 * rank]), mode=mode)
 
 
-@pattern("Slice Concat")
+@pattern("Slice Concat", 3)
 def roll(graph: Builder) -> None:
     """Slices that are joined again, in their order or not, and on their axis or not."""
     choices, data = graph.choices, graph.data()

@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 from onnx import helper
 
-from ....reference.dtypes import DTYPES
 from ...generate import fitting
 from ...generate.builder import Builder
 from .. import SUBJECTS
@@ -26,6 +25,7 @@ from .spelling import (
     unsqueezed,
 )
 
+_MAKERS_OF_DATA = ("Concat", "Gather", "ConstantOfShape", "ConstantOfShape", "Expand", "Tile")
 _VIEWS = ("Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity", "Transpose", "Slice", "Expand")
 
 
@@ -187,10 +187,10 @@ def ones_added_and_removed(graph: Builder) -> None:
         data = graph.node("Unsqueeze" if is_added else "Squeeze", data, axes=axes)
 
 
-@pattern("Reshape", 3)
+@pattern("Reshape", 4)
 def reshaped_twice(graph: Builder) -> None:
     """A 0 in the second shape is a side of the first one's output."""
-    choices, data = graph.choices, graph.data()
+    choices, data = graph.choices, graph.data(graph.shape(empty_one_in=5))
     first = fitting.after(graph, SUBJECTS[_among(graph, ("Reshape", *_VIEWS[:4]))], data)[0]
     if choices.one_in(4):
         fitting.after(graph, SUBJECTS[_among(graph, _VIEWS[:4])], first)
@@ -292,7 +292,8 @@ def seemingly_idle(graph: Builder) -> None:
     data = graph.given(tensor)
     if place in ("last", "within"):
         data = make(graph, _among(graph, ("Concat", "Gather", "Transpose", "Slice")), tensor)
-        graph.keep(*([data] if choices.one_in(4) else []))
+        if choices.one_in(4):
+            graph.keep(data)
     idle = _keeping_the_shape(graph, data)
     if place == "twice":
         _keeping_the_shape(graph, choices.pick((data, idle)))
@@ -310,25 +311,35 @@ def _beside_a_reader(graph: Builder, op: str) -> None:
         case "constant":
             data = owner = graph.constant(tensor)
         case "made":
-            data = owner = make(graph, _among(graph, ("Concat", "Gather", op)), tensor)
+            data = owner = make(graph, _among(graph, (*_MAKERS_OF_DATA, op)), tensor)
         case _:
             data = make(graph, _among(graph, _VIEWS), tensor)
             owner = graph.nodes[-1].inputs[0]
     reader = SUBJECTS[_among(graph, (op, *_VIEWS[:4], "Gather"))]
-    way = choices.pick(("before", "after", "after", "joined", "returned"))
+    way = choices.pick(("before", "after", "after", "joined", "returned", "later run"))
     if way == "before":
         fitting.after(graph, reader, owner)
-    (written,) = graph.include(case, {name: data})
+    bound = {name: data}
+    if way == "later run":  # which writes elsewhere
+        bound |= {own: graph.fed(x) for own, x in case.inputs.items() if own != name}
+    (written,) = graph.include(case, bound)
     if way == "after":
         fitting.after(graph, reader, owner)
     elif way == "joined":
         graph.node("Concat", written, data, axis=0)
-    graph.keep(*([choices.pick((data, owner))] if way == "returned" else []))
+    elif way == "returned":
+        graph.keep(choices.pick((data, owner)))
 
 
 READERS = [
-    Pattern(f"{op} beside a reader", frozenset([op]), partial(_beside_a_reader, op=op), weight)
-    for op, weight in {"ScatterND": 3, "ScatterElements": 1, "TensorScatter": 1}.items()
+    Pattern(
+        f"{op} beside a reader",
+        frozenset([op]),
+        partial(_beside_a_reader, op=op),
+        weight,
+        is_dynamic=True,
+    )
+    for op, weight in {"ScatterND": 4, "ScatterElements": 2, "TensorScatter": 1}.items()
 ]
 
 
@@ -382,17 +393,3 @@ def nested_choices(graph: Builder) -> None:
             condition = graph.node("Not", condition)
         other = graph.data(choices.pick((shape, (), shape[-1:])))
         data = graph.node("Where", condition, *choices.shuffled([data, other]))
-
-
-@pattern("Cast", 1)
-def casts_in_a_row(graph: Builder) -> None:
-    """One through bool changes the values, though it ends in the type that it began with."""
-    choices, shape = graph.choices, graph.shape()
-    data = graph.given(
-        (choices.slots(int(np.prod(shape)), 4)).reshape(shape).astype(DTYPES[graph.dtype])
-    )
-    between = choices.pick(("bool", "bool", "int32", "int64", "float32", "float16", "uint8"))
-    for dtype in (between, choices.pick((graph.dtype, graph.dtype, "int64", "float32"))):
-        data = graph.node("Cast", data, to=helper.np_dtype_to_tensor_dtype(DTYPES[dtype]))
-        if choices.one_in(3):
-            data = fitting.after(graph, choices.pick(list(SUBJECTS.values())), data)[0]

@@ -6,6 +6,7 @@ from onnx import TensorProto
 from ...generate import fitting
 from ...generate.builder import Builder
 from .. import SUBJECTS
+from .glued import COMPARISONS
 from .pattern import pattern
 from .spelling import (
     any_axis,
@@ -41,7 +42,7 @@ def _worked_over(graph: Builder, number: str, other: str) -> str:
     return graph.node(op, *(inputs[::-1] if choices.one_in(3) else inputs))
 
 
-@pattern("Shape Gather Unsqueeze Concat Reshape", 4, is_dynamic=True)
+@pattern("Shape Gather Unsqueeze Concat Reshape", 6, is_dynamic=True)
 def dynamic_reshape(graph: Builder) -> None:
     """The sides come in any order, and from the data or from another tensor that has them."""
     choices, data = graph.choices, graph.data(graph.shape(2))
@@ -103,7 +104,7 @@ def dynamic_expand(graph: Builder) -> None:
     graph.node("Expand", data, graph.node("Where", is_kept, ones, wanted))
 
 
-@pattern("Shape Gather Unsqueeze Slice Add Sub", 3, is_dynamic=True)
+@pattern("Shape Gather Unsqueeze Slice Add Sub", 5, is_dynamic=True)
 def computed_bounds(graph: Builder) -> None:
     choices, data = graph.choices, graph.data()
     axis, spelt = any_axis(graph, data)
@@ -118,19 +119,20 @@ def computed_bounds(graph: Builder) -> None:
     graph.node("Slice", data, starts=starts, ends=ends, axes=[spelt], steps=[step])
 
 
-@pattern("Shape Gather Add Sub Mul", 3, is_dynamic=True)
+@pattern("Shape Gather Add Sub Mul", 10, is_dynamic=True)
 def arithmetic_on_sizes(graph: Builder) -> None:
     """A folder may assume that a size is positive, and that two unknown sizes are alike or not."""
     choices, first = graph.choices, graph.data()
     second = graph.data() if choices.one_in(2) else first
     take = choices.pick((_side, length_of))
     number, other = (take(graph, each, any_axis(graph, each)[0]) for each in (first, second))
-    for _ in range(choices.between(0, 3)):
+    for _ in range(choices.pick((0, 0, 1, 1, 2, 3))):
         number = _worked_over(graph, number, other)
-    match choices.pick(("compare", "compare", "abs", "fill", "count", "")):
+    match choices.pick(("compare", "compare", "compare", "compare", "abs", "fill", "count", "")):
         case "compare":
-            against = other if choices.one_in(2) else graph.index(choices.between(-1, 2))
-            graph.node(choices.pick(("Equal", "Equal", "Less", "Greater")), number, against)
+            constant = choices.pick((0, 0, 1, -1, graph[number].item(), graph[number].item()))
+            against = other if choices.one_in(3) else graph.index(constant)
+            graph.node(choices.pick(("Equal", *COMPARISONS)), *choices.shuffled([number, against]))
         case "abs":
             graph.node("Abs", number)
         case "fill":
@@ -141,10 +143,12 @@ def arithmetic_on_sizes(graph: Builder) -> None:
             graph.node("Range", *ends, graph.index(choices.pick((1, 2, -1, -2))))
 
 
-@pattern("Shape Gather Slice", 2, is_dynamic=True)
+@pattern("Shape Gather Slice", 5, is_dynamic=True)
 def parts_of_a_shape(graph: Builder) -> None:
     choices, data = graph.choices, graph.data(graph.shape(2, 5))
-    sides = lengths_of(graph, data, some_positions(choices, graph[data].ndim))
+    rank = graph[data].ndim
+    stretch = range(*sorted(choices.shuffled(range(rank + 1))[:2]))
+    sides = lengths_of(graph, data, some_positions(choices, rank) if choices.one_in(3) else stretch)
     if choices.one_in(3):
         sides = graph.node("Concat", *choices.shuffled([sides, graph.index([2, 1])]), axis=0)
     count = graph[sides].size
@@ -159,7 +163,7 @@ def parts_of_a_shape(graph: Builder) -> None:
             fitting.after(graph, choices.pick(list(SUBJECTS.values())), sides)
 
 
-@pattern("Range Gather", 2, is_dynamic=True)
+@pattern("Range Gather", 5, is_dynamic=True)
 def gather_of_a_range(graph: Builder) -> None:
     """It is a Slice only while the indices keep their sign."""
     choices, data = graph.choices, graph.data()
@@ -168,8 +172,13 @@ def gather_of_a_range(graph: Builder) -> None:
     start, limit = choices.between(-length, length - 1), choices.between(-length - 1, length)
     delta = choices.pick((1, 1, 2)) * (1 if start <= limit else -1)
     delta = -delta if choices.one_in(10) else delta
-    end = length_of(graph, data, axis) if choices.one_in(4) else graph.index(limit)
     first = graph.fed(np.array(start)) if choices.one_in(2) else graph.index(start)
+    end = graph.index(limit)
+    if choices.one_in(2):  # up to the length of this axis, of another, or of another tensor's
+        source = graph.data() if choices.one_in(4) else data
+        end = length_of(graph, source, any_axis(graph, source)[0])
+        if not choices.one_in(3):
+            first, delta = graph.index(0), 1
     graph.node("Gather", data, graph.node("Range", first, end, graph.index(delta)), axis=spelt)
 
 

@@ -5,6 +5,7 @@ from math import prod
 
 import numpy as np
 
+from ....reference.protos import Node
 from ...generate.builder import Builder
 from ...generate.choices import Choices
 
@@ -115,6 +116,10 @@ def unsqueezed(graph: Builder, name: str, axis: int) -> str:
     return graph.node("Unsqueeze", name, axes=[signed(graph.choices, axis, graph[name].ndim + 1)])
 
 
+def shape_node(source: str, output: str) -> Node:
+    return Node("Shape", (source,), (output,), {})
+
+
 def shape_of(graph: Builder, name: str) -> str:
     """Often that of an earlier Shape node."""
     for node in graph.nodes:
@@ -135,8 +140,9 @@ def length_of(graph: Builder, name: str, axis: int) -> str:
 def lengths_of(graph: Builder, name: str, axes: range) -> str:
     """The lengths of some axes, as a list."""
     choices, rank = graph.choices, graph[name].ndim
-    way = choices.pick(("scalar", "scalar", "gather", "slice", "attributes"))
-    if way == "scalar" and len(axes) == 1:
+    ways = ("gather", "slice", "attributes")
+    way = choices.pick((*ways, "scalar", "scalar") if len(axes) == 1 else (*ways, "attributes"))
+    if way == "scalar":
         index = signed(choices, axes[0], rank)
         return unsqueezed(graph, graph.node("Gather", shape_of(graph, name), indices=index), 0)
     if way == "attributes" and axes.step == 1 and graph.opset >= 15:
