@@ -18,6 +18,8 @@ from .protos import Declared, Dims, Node, Tensors, declarations
 from .schema import InvalidCase, holds_values, schema
 from .verdict import has_exact_bits
 
+_LEAST_ROOM = 2**12
+
 
 def checked(
     nodes: Sequence[Node],
@@ -155,7 +157,12 @@ def cut(
         inferred = declarations(case.model())
         dims = {n: inferred[n].dims if n in inferred else (None,) * runs[0][n].ndim for n in fed}
     feed_sets = [{name: run[name] for name in fed} for run in runs]
-    return checked(nodes, case.opset, outputs, feed_sets, constants, dims)
+    return checked(nodes, case.opset, outputs, feed_sets, constants, dims, most=room_beside(runs))
+
+
+def room_beside(runs: Sequence[Tensors]) -> int:
+    """The `most` for an edit of a graph, since one changed integer can ask for a vast output."""
+    return max(4 * max(x.size for run in runs for x in run.values()), _LEAST_ROOM)
 
 
 def links(case: Case) -> Iterator[tuple[str, str, str]]:

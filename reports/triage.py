@@ -60,6 +60,8 @@ def faults_of(report: Report) -> list[Fault]:
     harms = {finding.id: _harm(finding, report) for finding in report.findings}
 
     def are_listed_together(first: Finding, second: Finding) -> bool:
+        if first.severity == second.severity and _share_their_passes(first, second):
+            return True
         if (first.severity, first.kind) != (second.severity, second.kind):
             return False
         if Harm.CRASH_WHILE_REFUSING in (harms[first.id], harms[second.id]):
@@ -90,17 +92,17 @@ def are_one_fault(first: Finding, second: Finding) -> bool:
 def _may_be_one_fault(first: Finding, second: Finding) -> bool:
     """Enough to list them together, though too little to excuse one by the other."""
     if GRAPHS in (first.op, second.op):
-        return _are_rewritten_alike(first, second)
+        # Both need only a session's state.
+        return all(f.cause.get("runs") == ["several"] and not f.passes for f in (first, second))
     if first.kind == "accepted-invalid":
         return _flaw(first) == _flaw(second)
     return bool(_sign(first)) and _sign(first) == _sign(second) and _are_compatible(first, second)
 
 
-def _are_rewritten_alike(first: Finding, second: Finding) -> bool:
-    """Whether the same passes spoil an operator of both, or both need only a session's state."""
-    if first.passes or second.passes:
-        return first.passes == second.passes and bool({*_operators(first)} & {*_operators(second)})
-    return all(each.cause.get("runs") == ["several"] for each in (first, second))
+def _share_their_passes(first: Finding, second: Finding) -> bool:
+    """Whether the same passes spoil an operator of both. One slip there shows in many kinds."""
+    is_shared = not set(_operators(first)).isdisjoint(_operators(second))
+    return bool(first.passes) and first.passes == second.passes and is_shared
 
 
 def _refuse_alike(first: Finding, second: Finding) -> bool:

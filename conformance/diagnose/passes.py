@@ -8,6 +8,7 @@ from ..run.outcome import Outcome
 
 # Each pass takes a run of its own.
 _LARGEST = 2**16
+_MOST_SUSPECTS, _RERUNS = 6, 3
 
 
 def is_mended(link: Link, outcome: Outcome, passes: Sequence[str]) -> bool:
@@ -28,6 +29,15 @@ def blame(link: Link, outcome: Outcome, finding: Finding) -> None:
     if not is_mended(link, outcome, every):
         finding.notes.append("not mended by switching off its passes")
         return
-    finding.passes = [name for name in every if is_mended(link, outcome, [name])]
-    if not finding.passes:
+    suspects = [name for name in every if is_mended(link, outcome, [name])]
+    # A read of stray memory comes right by luck, under whichever pass happens to be off.
+    is_steady = len(suspects) <= _MOST_SUSPECTS and all(
+        not is_mended(link, outcome, []) and is_mended(link, outcome, [name])
+        for name in suspects * _RERUNS
+    )
+    if not is_steady:
+        finding.notes.append("it comes and goes as passes are switched off, so none is named")
+    elif suspects:
+        finding.passes = suspects
+    else:
         finding.notes.append("right with all its passes off, but with no single one off")

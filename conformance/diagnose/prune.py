@@ -74,7 +74,9 @@ class Pruner:
         heavy = [tensor for tensor in self.case.tensors.values() if tensor.size > _HEAVY]
         for old in sorted({max(tensor.shape) for tensor in heavy}, reverse=True):
             for new in (each for each in _FEWER_ROWS if each < old):
-                yield partial(changed, self.case, shortening(old, new))
+                yield partial(
+                    changed, self.case, shortening(old, new), graphs.room_beside(self._runs)
+                )
 
     def _fewer_runs(self) -> Iterator[Candidate]:
         runs = self.case.feed_sets

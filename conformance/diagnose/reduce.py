@@ -19,17 +19,13 @@ from .prune import Candidate, made
 from .resize import Change, changed, shortening
 from .shrink import Shrinker
 
-_LEAST_ROOM = 2**12
-
 
 class Reducer:
     """`fails` runs a graph, and says whether it shows the failure."""
 
     def __init__(self, case: Case, fails: Callable[[Case], bool]) -> None:
         self.case, self._fails = case, fails
-        # One changed integer can ask for a vast output.
-        largest = max(x.size for run in graphs.values(case) for x in run.values())
-        self._most = max(4 * largest, _LEAST_ROOM)
+        self._most = graphs.room_beside(graphs.values(case))
         self._edited = partial(graphs.edited, most=self._most)
 
     def run(self) -> None:

@@ -6,13 +6,12 @@ import numpy as np
 
 from ...reference import graphs
 from ...reference.case import Case
-from ...reference.oracle import MOST_ELEMENTS
 from ...reference.protos import Tensors
 
 Change = Callable[[str, np.ndarray], np.ndarray]
 
 
-def changed(case: Case, change: Change, most: int = MOST_ELEMENTS) -> Case:
+def changed(case: Case, change: Change, most: int) -> Case:
     """It raises as `graphs.checked` does."""
 
     def each(tensors: Tensors) -> dict[str, np.ndarray]:

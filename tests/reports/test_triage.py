@@ -65,6 +65,13 @@ def test_a_cause_with_many_messages_takes_their_like_and_no_other():
     assert not covers(many, {"message": "index out of range"})
 
 
+def test_a_pass_that_spoils_an_operator_in_two_ways_is_one_fault(build):
+    wrong = build.finding("a", op="graphs", features={"nodes": "Pad Transpose"}, passes=["push"])
+    for op, passes, count in (("Pad", ["push"], 1), ("Tile", ["push"], 2), ("Pad", ["fold"], 2)):
+        error = build.finding("b", op=op, kind="error", passes=passes)
+        assert len(groups(build.report(wrong, error))) == count
+
+
 def test_a_fault_is_titled_by_what_happened_to_the_answer(build):
     (entry,) = entries_of(build.report(build.finding(effect=FLUSHED)))
     assert entry.title == "Subnormals are flushed to zero"
