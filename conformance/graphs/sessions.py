@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, pairwise
+from math import prod
 from string import ascii_uppercase
 
 import numpy as np
@@ -21,7 +22,7 @@ from ..operators import SUBJECTS
 DIMENSIONS = ("fixed", "some open", "all open")
 # How a run's feeds differ from those before them.
 CHANGES = ("same shapes", "grow", "shrink", "empty", "return")
-_TRIES_A_CHANGE = 4
+_TRIES_A_CHANGE, _MOST_ELEMENTS = 4, 4 * LARGEST
 
 
 def with_session(choices: Choices, case: Case, dimensions: str, *, reruns: bool) -> Case:
@@ -66,7 +67,7 @@ def _changed(choices: Choices, case: Case, first: Tensors, change: str) -> Tenso
     for feeds in islice(_candidates(choices, case, first, change), _TRIES_A_CHANGE):
         feeds = _with_other_values(choices, case, feeds)
         with suppress(*UNFIT):
-            run = graphs.checked_values(case, feeds, most=4 * LARGEST)
+            run = graphs.checked_values(case, feeds, most=_MOST_ELEMENTS)
             if [run[name].ndim for name in case.outputs] == ranks:
                 return feeds
     return None
@@ -88,11 +89,8 @@ def _candidates(choices: Choices, case: Case, run: Tensors, change: str) -> Iter
         yield from [*choices.shuffled(found)[: 0 if choices.one_in(4) else 3], feeds]
         return
     sides = sorted({side for tensor in feeds.values() for side in tensor.shape})
-    guesses = [_resized(feeds, side, _other_length(choices, side, change)) for side in sides]
-    for pair in zip(
-        choices.shuffled([*found, *guesses]), choices.shuffled([*guesses, *found]), strict=True
-    ):
-        yield from pair[: 1 if len(case.nodes) == 1 else 2]
+    guesses = (_resized(feeds, side, _other_length(choices, side, change)) for side in sides)
+    yield from choices.shuffled([*found, *filter(None, guesses)])
 
 
 def _edited(choices: Choices, case: Case, change: str) -> Iterator[Case]:
@@ -117,12 +115,12 @@ def _other_length(choices: Choices, length: int, change: str) -> int:
     return choices.pick((1, length - 1, length // 2)) if change == "shrink" and length > 1 else 0
 
 
-def _resized(feeds: Tensors, old: int, new: int) -> Tensors:
-    def resized(tensor: np.ndarray) -> np.ndarray:
-        shape = [new if side == old else side for side in tensor.shape]
-        return np.resize(tensor if tensor.size else zero_of(tensor.dtype), shape)
-
-    return {name: resized(tensor) for name, tensor in feeds.items()}
+def _resized(feeds: Tensors, old: int, new: int) -> Tensors | None:
+    """None where so many axes have that length that a tensor would be large."""
+    shapes = {n: [new if side == old else side for side in x.shape] for n, x in feeds.items()}
+    if any(prod(filter(None, shape)) > _MOST_ELEMENTS for shape in shapes.values()):
+        return None
+    return {n: np.resize(x if x.size else zero_of(x.dtype), shapes[n]) for n, x in feeds.items()}
 
 
 def _with_other_values(choices: Choices, case: Case, feeds: Tensors) -> Tensors:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 from hypothesis import given, settings
@@ -13,7 +14,7 @@ from hypothesis.errors import InvalidArgument
 from opconform.conformance.generate.choices import Seeded
 from opconform.conformance.generate.plan import EFFORTS
 from opconform.conformance.graphs.plan import OPEN, OPERATOR, PATTERN, RERUNS, GraphPlan
-from opconform.conformance.graphs.sessions import CHANGES, changes_of, dimensions_of
+from opconform.conformance.graphs.sessions import CHANGES, changes_of, dimensions_of, with_session
 from opconform.conformance.operators import SUBJECTS
 from opconform.conformance.operators.patterns import PATTERNS
 from opconform.conformance.run.facts import vocabulary
@@ -81,6 +82,12 @@ def test_sessions_grow_shrink_go_empty_and_return(op):
     choices, pins = Seeded(op), {OPERATOR: op, OPEN: "all open", RERUNS: True}
     met = {change for _ in range(10) for change in changes_of(PLAN.draw(choices, pins))}
     assert met == set(CHANGES)
+
+
+def test_feeds_stay_small_where_many_axes_of_one_length_would_grow():
+    case = Case.of("Shape", 18, {"data": np.ones((1,) * 8, np.float32)})
+    for seed in "abcdefgh":
+        assert with_session(Seeded(seed), case, "all open", reruns=True).size < 2**15
 
 
 @settings(max_examples=40)
