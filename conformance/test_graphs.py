@@ -22,7 +22,7 @@ from opconform.conformance.strategies import graphs_of
 
 def each_pattern(plan):
     for name in plan.patterns:
-        count = max(1, round(PATTERNS[name].weight * (2 * plan.effort.draws + 2)))
+        count = max(1, round(PATTERNS[name].weight * (3 * plan.effort.draws + 2)))
         yield Job(plan, name, lambda _, wants=[{PATTERN: name}] * count: wants)
 
 

@@ -136,6 +136,10 @@ class GraphFindings:
         if found.repeatable == "yes" and is_whole:
             found.outcome, is_reduced = self._shrunk(Reducer, outcome)
             found.cut_short = not is_reduced
+            # With smaller tensors, more nodes may be idle.
+            pruned = self._shrunk(Pruner, found.outcome)[0]
+            if pruned.symptom == outcome.symptom and not self._failing_node(pruned):
+                found.outcome = pruned
         rule = findings.known.plain_rule(found.outcome.facts | {"repeatable": found.repeatable})
         why = _explanation(found, is_whole=is_whole)
         if not rule and "nodes" not in why.cause and "message" not in why.cause:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...reference import graphs
 from ...reference.case import Case
+from ...reference.definition import require
 from ...reference.protos import Node
 from ...reference.schema import schema
 from ..generate.builder import LARGEST, UNFIT
@@ -47,8 +48,7 @@ class Pruner:
                 self._drop_nodes()
             self._exhaust(self._first_failing, self._fewer_outputs)
             self._drop_nodes()
-            self._take(self._bypasses())
-            self._take(self._shapes())
+            self._exhaust(self._bypasses, self._shapes)
         # What stands for any node at all then has one name.
         self._exhaust(self._identities)
 
@@ -131,15 +131,20 @@ class Pruner:
                 yield self._cut(nodes, outputs, stored)
 
     def _bypasses(self) -> Iterator[Candidate]:
-        """Those who read a node's output read one of its inputs instead."""
-        nodes = self.case.nodes
+        """Those who read a node's output read one of its inputs, or an equal earlier tensor."""
+        nodes, earlier = self.case.nodes, list(self.case.tensors)
         for node in nodes if len(nodes) > 1 else ():
             for old in node.made:
                 dtype = self._runs[0][old].dtype
-                for new in (n for n in node.inputs if n and self._runs[0][n].dtype == dtype):
+                inputs = [n for n in node.inputs if n and self._runs[0][n].dtype == dtype]
+                equal = [
+                    n for n in earlier if all(graphs.are_same(r[n], r[old]) for r in self._runs)
+                ]
+                for new in dict.fromkeys([*equal, *inputs]):
                     rewired = [_reading(each, old, new) for each in nodes]
                     outputs = [new if name == old else name for name in self.case.outputs]
                     yield partial(self._fewer, self._cut(rewired, outputs))
+            earlier += node.made
         for node in nodes:
             if len(node.inputs) > 1 and schema(node.op).inputs.formals[-1].variadic:
                 for at in range(len(node.inputs)):
@@ -156,15 +161,21 @@ class Pruner:
             names |= {
                 each: dim for each, dim in zip(sides, dims, strict=True) if isinstance(dim, str)
             }
-        for node in reversed(case.nodes) if names else ():
-            lists = [run[node.made[0]] for run in self._runs]
-            if len(node.made) == 1 and all(map(_is_a_small_shape, lists)):
-                yield partial(self._as_a_shape, node, [each.tolist() for each in lists], names)
+        for node in reversed(case.nodes) if graphs.open_dims(case) else ():
+            name, first = node.made[0], self._runs[0][node.made[0]]
+            if len(node.made) > 1 or first.dtype != np.int64 or first.ndim != 1:
+                continue
+            # A -1 or a 0 in it is what its reader makes of that.
+            readers = [each.made[0] for each in case.nodes if name in each.inputs]
+            own = [run[name].tolist() for run in self._runs]
+            for shapes in (own, *([run[each].shape for run in self._runs] for each in readers)):
+                yield partial(self._as_a_shape, node, shapes, names)
 
     def _as_a_shape(
-        self, node: Node, shapes: Sequence[list[int]], names: Mapping[tuple[int, ...], str]
+        self, node: Node, shapes: Sequence[Sequence[int]], names: Mapping[tuple[int, ...], str]
     ) -> Case:
         case, fresh = self.case, f"{node.made[0]}_of"
+        require(all(abs(prod(filter(None, each))) <= LARGEST for each in shapes), "too large")
         nodes = [shape_node(fresh, node.made[0]) if each is node else each for each in case.nodes]
         dims = tuple(names.get(sides) for sides in zip(*shapes, strict=True))
         feeds = zip(case.feed_sets, shapes, strict=True)
@@ -189,11 +200,6 @@ class Pruner:
                 identity = Node(IDENTITY, (source,), node.made, {})
                 nodes = [identity if each is node else each for each in case.nodes]
                 yield partial(graphs.cut, case, nodes, case.outputs, runs)
-
-
-def _is_a_small_shape(sizes: np.ndarray) -> bool:
-    is_list = sizes.dtype == np.int64 and sizes.ndim == 1 and 0 < sizes.size <= 8
-    return is_list and sizes.min() >= 0 and prod(filter(None, sizes.tolist())) <= LARGEST
 
 
 def _reading(node: Node, old: str, new: str) -> Node:

@@ -22,7 +22,7 @@ _OF_A_NODE = ("indices", "mode", "attribute")
 def near_miss(choices: Choices, case: Case) -> Case:
     """A graph of one run that differs in one respect, or the same one if none is valid."""
     for _ in range(_TRIES):
-        change = choices.pick((_other_source, _other_detail, _other_detail, _shared_constant))
+        change = choices.pick((_other_source, _other_detail) * 2 + (_shared_constant,))
         with suppress(*UNFIT):
             return change(choices, case)
     return case

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
 from opconform.conformance.generate.choices import Seeded
+from opconform.conformance.generate.common import DTYPE
 from opconform.conformance.generate.plan import EFFORTS
 from opconform.conformance.graphs.plan import OPEN, OPERATOR, PATTERN, RERUNS, GraphPlan
 from opconform.conformance.graphs.sessions import CHANGES, changes_of, dimensions_of, with_session
@@ -75,6 +76,12 @@ def test_every_pattern_is_drawn_with_the_same_bits_each_time():
     for name in PATTERNS:
         first, second = (PLAN.draw(Seeded(name), {PATTERN: name}) for _ in range(2))
         assert first and digest([first]) == digest([second]), name
+
+
+@pytest.mark.parametrize("dtype", ["string", "bool", "complex64", "bfloat16", "uint8"])
+def test_patterns_take_unusual_dtypes_or_are_not_drawn(dtype):
+    drawn = (PLAN.draw(Seeded(name), {PATTERN: name, DTYPE: dtype}) for name in PATTERNS)
+    assert sum(bool(expect(case).outputs) for case in drawn if case) > len(PATTERNS) / 2
 
 
 @pytest.mark.parametrize("op", ["ScatterND", "Slice", "Reshape", "Concat"])

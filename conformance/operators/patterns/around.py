@@ -17,7 +17,7 @@ from .pattern import Pattern
 from .spelling import lengths_of, permutation, shape_of, signed, sliced, some_positions, unsqueezed
 
 # Those that optimisers fuse with their like get more cases.
-_FUSED = {"Slice": 4, "Pad": 3, "Gather": 3, "Transpose": 1, "Expand": 2, "Tile": 1, "Trilu": 1}
+_FUSED = {"Slice": 4, "Pad": 5, "Gather": 3, "Transpose": 1, "Expand": 2, "Tile": 1, "Trilu": 1}
 _FUSED |= {"ScatterND": 1, "ScatterElements": 1, "Split": 1, "Flatten": 1, "CumSum": 1}
 # Optimisers push transposes through these.
 _CROSSED = ("Slice", "Pad", "Gather", "Concat", "Split", "Tile", "Squeeze", "Unsqueeze", "Shape")
@@ -43,7 +43,7 @@ def patterns() -> Iterator[Pattern]:
             )
         if op in _CROSSED:
             build = partial(_between_transposes, subject=subject)
-            yield Pattern(f"transposes around {op}", own | {"Transpose"}, build)
+            yield Pattern(f"transposes around {op}", own | {"Transpose"}, build, 1.5)
 
 
 def add_twin(graph: Builder, at: int) -> None:
@@ -93,7 +93,7 @@ def _between_transposes(graph: Builder, subject: Subject) -> None:
         if is_moved and tensor.ndim == rank and not (bound and choices.one_in(4)):
             source = graph.given(tensor.transpose(undone))
             bound[name] = graph.node("Transpose", source, perm=perm)
-        if bound and choices.one_in(8):
+        if bound and choices.one_in(4):
             perm = permutation(choices, rank)
             undone = np.argsort(perm).tolist()
     for output in graph.include(case, bound):

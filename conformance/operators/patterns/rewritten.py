@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from onnx import helper
 
+from ....reference.dtypes import zero_of
 from ...generate import fitting
 from ...generate.builder import Builder
 from .. import SUBJECTS
@@ -134,7 +135,8 @@ def nested_joins(graph: Builder) -> None:
     outer = _nearly(graph, axis, len(shape))
     others = _parts_along(graph, graph[inner].shape, outer % len(shape))[: choices.between(1, 2)]
     if choices.one_in(4):
-        others[0] = graph.constant(np.zeros_like(graph[others[0]]))
+        part = graph[others[0]]
+        others[0] = graph.constant(np.full_like(part, zero_of(part.dtype)))
     parts = [inner, *others, *([inner] if choices.one_in(4) else [])]
     graph.node("Concat", *choices.shuffled(parts), axis=outer)
 
