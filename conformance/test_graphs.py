@@ -33,15 +33,16 @@ def test_matches_reference_on_a_pattern(suite, job):
 
 
 def each_consumer(plan):
-    for op in plan.operators:
+    for op in plan.scope.ops:
 
         def wants(choices, op=op):
             edges = list(plan.edges_into(op))
             if plan.effort.thorough:
                 return edges
-            return [pins for pins in edges if pins[PRODUCER] == op or choices.one_in(12)]
+            return [pins for pins in edges if choices.one_in(3 if pins[PRODUCER] == op else 24)]
 
-        yield Job(plan, f"into {op}", wants)
+        if next(plan.edges_into(op), None):
+            yield Job(plan, f"into {op}", wants)
 
 
 @pytest.mark.draws("graphs", jobs=each_consumer, cost=15)

@@ -94,10 +94,12 @@ class Builder:
         return self.given(numbers if is_array else np.array(numbers, np.int64), is_index=True)
 
     def fed(self, tensor: np.ndarray) -> str:
+        _require_words(tensor)
         return self._named("x", tensor, self._feeds)
 
     def constant(self, tensor: np.ndarray) -> str:
         """Equal ones are often shared, as exporters leave them."""
+        _require_words(tensor)
         for name in self._stored:
             if graphs.are_same(self[name], tensor) and self.choices.one_in(2):
                 return name
@@ -198,3 +200,9 @@ class Builder:
         self.values[name] = np.array(tensor, order="C")
         names.append(name)
         return name
+
+
+def _require_words(tensor: np.ndarray) -> None:
+    """NumPy lets a pattern that is made for numbers put them in a tensor of strings."""
+    is_of_strings = tensor.dtype.hasobject
+    require(not is_of_strings or all(isinstance(x, str) for x in tensor.flat), "it needs numbers")

@@ -12,10 +12,12 @@ from ...reference.schema import holds_values, schema
 from ..generate import fitting
 from ..generate.builder import Builder, Scope
 from ..operators import SUBJECTS
-from ..operators.patterns.around import add_twin
+from ..operators.patterns.around import MOST_REWRITTEN, add_twin
+from ..operators.patterns.glued import glue_after
 from ..operators.patterns.makers import make
 
 _TRIES_A_NODE = 8
+_OF_GLUE = ("int64", "int64", "int32", "bool")
 
 
 class Edge(NamedTuple):
@@ -28,8 +30,9 @@ class Edge(NamedTuple):
 
 def edges_into(consumer: str, scope: Scope, opset: int) -> Iterator[Edge]:
     """Those that the types allow. Shapes rule out some more."""
-    for formal in schema(consumer, opset).inputs.formals:
-        for producer in scope.ops:
+    formals, is_glue = schema(consumer, opset).inputs.formals, consumer in GLUE
+    for formal in formals[:1] if is_glue else formals:
+        for producer in (op for op in scope.ops if not (is_glue and op in GLUE)):
             outputs = schema(producer, opset).outputs.formals
             made = {dtype for each in outputs for dtype in each.dtypes}
             if made & formal.dtypes & set(scope.dtypes):
@@ -38,6 +41,9 @@ def edges_into(consumer: str, scope: Scope, opset: int) -> Iterator[Edge]:
 
 def join(graph: Builder, edge: Edge) -> None:
     """One node is drawn as in its own tests, and the other to fit it. Either may be the first."""
+    if edge.consumer in GLUE:
+        _into_glue(graph, edge)
+        return
     consumer, choices = SUBJECTS[edge.consumer], graph.choices
     takes_values = holds_values(edge.consumer, edge.input)
     if edge.producer in SUBJECTS and choices.one_in(2 if takes_values else 5):
@@ -47,6 +53,20 @@ def join(graph: Builder, edge: Edge) -> None:
     case = fitting.drawn(graph, consumer, edge.input)
     name = choices.pick(fitting.inputs_named(case, edge.input))
     graph.include(case, {name: make(graph, edge.producer, case.inputs[name])})
+
+
+def draws_for(edge: Edge) -> int:
+    """Rewrites look at what made a node's data far more often than at what made its indices."""
+    if edge.consumer in GLUE or not holds_values(edge.consumer, edge.input):
+        return 1
+    return 5 if edge.consumer in MOST_REWRITTEN else 2
+
+
+def _into_glue(graph: Builder, edge: Edge) -> None:
+    taken = schema(edge.consumer).inputs.formals[0].dtypes
+    dtype = graph.choices.pick([name for name in _OF_GLUE if name in taken])
+    made = graph.include(fitting.drawn(graph, SUBJECTS[edge.producer], dtype=dtype), {})
+    glue_after(graph, edge.consumer, graph.choices.pick(made))
 
 
 def compose(graph: Builder, count: int) -> None:
@@ -73,6 +93,9 @@ def _grow(graph: Builder, ops: Sequence[str]) -> None:
         graph.include(case, _other_inputs(graph, case, {}))
     elif choices.one_in(10):
         add_twin(graph, choices.below(len(graph.nodes)))
+    elif choices.one_in(8):
+        glue = [op for op in graph.scope.ops if op in GLUE and schema(op).inputs.formals]
+        glue_after(graph, choices.pick(glue), choices.pick(graph.nodes[-1].made))
     else:
         # Mostly the chain goes on. Otherwise a tensor gets another reader, be it an input.
         source = choices.pick(graph.nodes[-1].made if choices.below(3) else list(graph.values))

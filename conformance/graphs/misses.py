@@ -31,14 +31,18 @@ def near_miss(choices: Choices, case: Case) -> Case:
 def _other_source(choices: Choices, case: Case) -> Case:
     """One of several readers of a tensor reads another, of the same shape."""
     (run,), data = graphs.values(case), graphs.data_names(case)
-    reads = [(node, name) for node in case.nodes for name in node.inputs if name in data]
+    reads = [(node, name) for node in case.nodes for name in node.inputs if name]
     names = [name for _, name in reads]
     node, name = choices.pick([read for read in reads if names.count(read[1]) > 1])
     other = f"{name}_like"
-    feeds = {**case.feed_sets[0], other: _other_values(choices, run[name])}
+    feeds, constants = dict(case.feed_sets[0]), dict(case.constants)
+    tensor = (
+        _other_values(choices, run[name]) if name in data else _other_indices(choices, run[name])
+    )
+    (constants if name in constants else feeds)[other] = tensor
     at = node.inputs.index(name)
     changed = replace(node, inputs=(*node.inputs[:at], other, *node.inputs[at + 1 :]))
-    return _edited(case, nodes=_with(case, node, changed), feed_sets=[feeds])
+    return _edited(case, nodes=_with(case, node, changed), feed_sets=[feeds], constants=constants)
 
 
 def _other_detail(choices: Choices, case: Case) -> Case:
@@ -72,6 +76,16 @@ def _shared_constant(choices: Choices, case: Case) -> Case:
 def _other_values(choices: Choices, tensor: np.ndarray) -> np.ndarray:
     counted = values.counting(dtype_name(tensor.dtype), tensor.size, choices.below(100))
     return counted.reshape(tensor.shape)
+
+
+def _other_indices(choices: Choices, indices: np.ndarray) -> np.ndarray:
+    """Each way tends to keep them in range."""
+    return np.asarray(
+        choices.pick(
+            (np.roll(indices, 1), np.flip(indices), indices // 2, -1 - indices.astype(np.int64))
+        ),
+        indices.dtype,
+    )
 
 
 def _with(case: Case, old: Node, new: Node) -> list[Node]:

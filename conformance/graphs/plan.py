@@ -24,7 +24,7 @@ from ..generate.features import BOTH, Count, Feature, Pins, Value, pinned
 from ..generate.plan import Effort, Plan, Table
 from ..operators import SUBJECTS
 from ..operators.patterns import PATTERNS
-from .compose import Edge, compose, edges_into, extend, join
+from .compose import Edge, compose, draws_for, edges_into, extend, join
 from .misses import near_miss
 from .sessions import CHANGES, DIMENSIONS, changes_of, dimensions_of, with_session
 
@@ -102,8 +102,10 @@ class GraphPlan:
         ]
 
     def edges_into(self, consumer: str) -> Iterator[Pins]:
+        """The pins of each graph that is drawn for them."""
         for edge in edges_into(consumer, self.scope, self.max_opset):
-            yield dict(zip((PRODUCER, CONSUMER, INPUT), edge, strict=True))
+            for _ in range(draws_for(edge)):
+                yield dict(zip((PRODUCER, CONSUMER, INPUT), edge, strict=True))
 
     def draw(self, choices: Choices, pins: Pins) -> Case | None:
         """None if no graph with these pins was found."""
@@ -127,7 +129,7 @@ class GraphPlan:
             pattern.build(graph)
         else:
             compose(graph, pinned(pins, NODES, 0) or choices.pick(NODES.values))
-        if OPERATOR not in pins and NODES not in pins and choices.one_in(4):
+        if OPERATOR not in pins and NODES not in pins and choices.one_in(3):
             extend(graph)
         case = graph.finish()
         if pattern and choices.one_in(3):
@@ -165,7 +167,7 @@ def graph_bins(case: Case, pins: Pins) -> Iterator[tuple[int, tuple[Value, ...]]
     if len(case.nodes) == 1 and case.op in SUBJECTS:
         yield 2, (case.op, dimensions_of(case))
         yield from ((3, (case.op, change)) for change in sorted(changes_of(case)))
-    yield from ((4, edge) for edge in dict.fromkeys(graphs.links(case)) if edge[1] in SUBJECTS)
+    yield from ((4, edge) for edge in dict.fromkeys(graphs.links(case)))
 
 
 def dtype_of(case: Case) -> str:

@@ -23,6 +23,9 @@ _FUSED |= {"ScatterND": 1, "ScatterElements": 1, "Split": 1, "Flatten": 1, "CumS
 _CROSSED = ("Slice", "Pad", "Gather", "Concat", "Split", "Tile", "Squeeze", "Unsqueeze", "Shape")
 _CROSSED += ("ArgMax", "ArgMin", "TopK", "Where", "Flatten", "CumSum", "Trilu", "Expand")
 _ALONG_AN_AXIS = ("ArgMax", "ArgMin", "TopK", "CumSum", "Gather", "GatherElements", "Split")
+# Most rewrites start from one of these, and look at what made its data.
+MOST_REWRITTEN = ("Slice", "Gather", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Concat")
+MOST_REWRITTEN += ("Expand", "Pad", "Split", "Flatten")
 _FEW = 0.25
 
 
@@ -31,7 +34,10 @@ def patterns() -> Iterator[Pattern]:
         own = frozenset([op])
         yield Pattern(f"twins of {op}", own, partial(_twins, subject=subject), _FEW)
         shape = partial(_shape_after, subject=subject)
-        yield Pattern(f"shape after {op}", own | {"Shape"}, shape, 2 * _FEW, is_dynamic=True)
+        yield Pattern(f"shape after {op}", own | {"Shape"}, shape, 1, is_dynamic=True)
+        if holds_values(op, schema(op).inputs.name(0)) and any(subject.ranks):
+            build = partial(_after_its_twin, subject=subject)
+            yield Pattern(f"{op} after its twin", own, build, 2 * _FEW)
         if op in _FUSED:
             yield Pattern(f"{op} twice", own, partial(_twice, subject=subject), _FUSED[op])
         if op in _ALONG_AN_AXIS:
@@ -39,24 +45,26 @@ def patterns() -> Iterator[Pattern]:
                 f"axis of {op}",
                 own | {"Slice", "Squeeze", "Unsqueeze"},
                 partial(_around_its_axis, subject=subject),
-                1.5,
+                2,
             )
         if op in _CROSSED:
             build = partial(_between_transposes, subject=subject)
             yield Pattern(f"transposes around {op}", own | {"Transpose"}, build, 1.5)
 
 
-def add_twin(graph: Builder, at: int) -> None:
-    """Add a sibling that differs from a node in one respect, or in none."""
+def add_twin(graph: Builder, at: int, *, in_a_row: bool = False) -> None:
+    """Add a node that differs from another in one respect or in none: beside it, or after it."""
     choices, node = graph.choices, graph.nodes[at]
     subject, case = SUBJECTS[node.op], graph.alone(node)
     respects = ("indices", "mode", "attribute")
     ways = [edit for respect, edit in twin_edits(subject, case, ()) if respect in respects]
     twins = (twin(subject, edit, case, graph.opset) for edit in choices.shuffled(ways))
-    other = case if choices.one_in(6) else next(filter(None, twins), case)
+    other = case if choices.one_in(3 if in_a_row else 6) else next(filter(None, twins), case)
     names = dict(zip(case.inputs, filter(None, node.inputs), strict=True))
     shared = {own: name for own, name in names.items() if other.inputs.get(own) is case.inputs[own]}
-    if len(shared) == len(names) > 1 and choices.one_in(2):  # the same inputs, in other places
+    if in_a_row:
+        shared[next(iter(case.inputs))] = choices.pick(node.made)
+    elif len(shared) == len(names) > 1 and choices.one_in(2):  # the same inputs, in other places
         first, second = choices.shuffled(list(shared))[:2]
         if case.inputs[first].dtype == case.inputs[second].dtype:
             shared[first], shared[second] = shared[second], shared[first]
@@ -70,6 +78,11 @@ def _twins(graph: Builder, subject: Subject) -> None:
     if graph.choices.one_in(2):
         for node in [each for each in graph.nodes if each.op == subject.name]:
             graph.node("Reshape", node.made[0], shape=[-1])
+
+
+def _after_its_twin(graph: Builder, subject: Subject) -> None:
+    graph.include(fitting.drawn(graph, subject), {})
+    add_twin(graph, -1, in_a_row=True)
 
 
 def _twice(graph: Builder, subject: Subject) -> None:
@@ -106,6 +119,9 @@ def _between_transposes(graph: Builder, subject: Subject) -> None:
 def _around_its_axis(graph: Builder, subject: Subject) -> None:
     """Its axis is reversed before it and after it, or is removed or put back after it."""
     choices, case = graph.choices, fitting.drawn(graph, subject)
+    if choices.one_in(2):  # with other axes of length 1, to mistake for its own
+        sides = [choices.pick((1, side)) for side in graph.shape(2)]
+        case = fitting.fitted(graph, subject, graph.fresh(sides))[0]
     name, axis, bound = next(iter(case.inputs)), axis_of(case), {}
     is_reversed = choices.one_in(2)
     if is_reversed:
@@ -113,10 +129,11 @@ def _around_its_axis(graph: Builder, subject: Subject) -> None:
         bound[name] = sliced(graph, source, axis, range(case.data.shape[axis])[::-1])
     for output in graph.include(case, bound):
         shape = graph[output].shape
+        ones = [at for at, side in enumerate(shape) if side == 1]
         if len(shape) < case.data.ndim:
-            unsqueezed(graph, output, axis)
-        elif shape[axis] == 1 and not (is_reversed and choices.one_in(2)):
-            graph.node("Squeeze", output, axes=[signed(choices, axis, len(shape))])
+            unsqueezed(graph, output, choices.pick((axis, choices.below(len(shape) + 1))))
+        elif axis in ones and not (is_reversed and choices.one_in(2)):
+            graph.node("Squeeze", output, axes=[signed(choices, choices.pick(ones), len(shape))])
         else:
             kept = range(shape[axis])[::-1] if is_reversed else some_positions(choices, shape[axis])
             sliced(graph, output, axis, kept)

@@ -7,12 +7,15 @@ from onnx import helper
 
 from ....reference.definition import Shape
 from ....reference.dtypes import DTYPES
+from ....reference.schema import schema
 from ...generate import fitting
 from ...generate.builder import Builder
 from .. import SUBJECTS
 from .pattern import pattern
 
 COMPARISONS = ("Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual")
+_CAST_TYPES = ("bool", "bool", "int32", "int64", "float32", "float16", "float64")
+_CAST_TYPES += ("int8", "uint8", "int16", "uint32", "uint64")
 _ARITHMETIC = ("Add", "Add", "Sub", "Sub", "Sub", "Mul", "Mul", "Div", "Mod", "Min", "Max")
 
 
@@ -34,6 +37,21 @@ def _operand(graph: Builder, other: str) -> str:
             return other
         case _:
             return graph.fed(_small(graph, shape, tensor.dtype.name))
+
+
+def glue_after(graph: Builder, op: str, name: str) -> None:
+    """Add a node of the glue that reads a tensor."""
+    choices = graph.choices
+    if op == "Cast":
+        _cast(graph, name, choices.pick(_CAST_TYPES))
+    elif schema(op).inputs.formals[-1].variadic or len(schema(op).inputs.formals) > 1:
+        graph.node(op, *choices.shuffled([name, _operand(graph, name)]))
+    else:
+        graph.node(op, name)
+
+
+def _cast(graph: Builder, name: str, dtype: str) -> str:
+    return graph.node("Cast", name, to=helper.np_dtype_to_tensor_dtype(DTYPES[dtype]))
 
 
 @pattern("Add Sub Mul", 6)
@@ -75,13 +93,15 @@ def logic(graph: Builder) -> None:
         graph.node("Where", truth, *choices.shuffled([number, _operand(graph, number)]))
 
 
-@pattern("Cast", 2)
+@pattern("Cast", 4)
 def casts_in_a_row(graph: Builder) -> None:
     """One through bool changes the values, though it ends in the type that it began with."""
     choices = graph.choices
-    data = graph.given(_small(graph, graph.shape(), graph.dtype, choices.pick((0, -2))))
-    between = choices.pick(("bool", "bool", "int32", "int64", "float32", "float16", "uint8"))
-    for dtype in (between, choices.pick((graph.dtype, graph.dtype, "int64", "float32"))):
-        data = graph.node("Cast", data, to=helper.np_dtype_to_tensor_dtype(DTYPES[dtype]))
-        if choices.one_in(3):
+    first = choices.pick((graph.dtype, *_CAST_TYPES))
+    data = graph.given(_small(graph, graph.shape(), first, choices.pick((0, 0, -2))))
+    for dtype in (choices.pick(_CAST_TYPES), choices.pick((first, *_CAST_TYPES[2:5]))):
+        data = _cast(graph, data, dtype)
+        if choices.one_in(2):
             data = fitting.after(graph, choices.pick(list(SUBJECTS.values())), data)[0]
+            if choices.one_in(2):
+                return

@@ -280,14 +280,15 @@ def _unique(graph: Builder, wanted: np.ndarray) -> str:
 def _with_constant(
     op: str, undo: Callable[[np.ndarray, np.ndarray], np.ndarray], *numbers: int
 ) -> Maker:
-    """Integer arithmetic with a small number."""
+    """Integer arithmetic with small numbers, which may broadcast."""
 
     def maker(graph: Builder, wanted: np.ndarray) -> str:
         require(wanted.dtype.kind == "i", "it needs signed integers")
-        number = np.array(graph.choices.pick(numbers), wanted.dtype)
+        shape = graph.choices.pick(((), (), (1,) * wanted.ndim, wanted.shape[-1:], wanted.shape))
+        number = np.asarray(graph.choices.rng.choice(numbers, shape), wanted.dtype)
         with np.errstate(over="ignore"):
             source = graph.given(np.asarray(undo(wanted, number)))
-        return graph.node(op, source, graph.index(number))
+        return graph.node(op, source, graph.given(number, is_index=not graph.choices.one_in(3)))
 
     return maker
 

@@ -345,7 +345,7 @@ READERS = [
 ]
 
 
-@pattern("ScatterND GatherND", 2)
+@pattern("ScatterND GatherND", 5)
 def written_and_read(graph: Builder) -> None:
     """At the same indices: what was written is read, is written again, or was just read."""
     choices = graph.choices

@@ -6,7 +6,8 @@ from onnx import TensorProto
 from ...generate import fitting
 from ...generate.builder import Builder
 from .. import SUBJECTS
-from .glued import COMPARISONS
+from .around import MOST_REWRITTEN
+from .glued import COMPARISONS, glue_after
 from .pattern import pattern
 from .spelling import (
     any_axis,
@@ -30,14 +31,14 @@ def _worked_over(graph: Builder, number: str, other: str) -> str:
     """Some arithmetic on a size, with a constant or with another size."""
     choices = graph.choices
     op = choices.pick(
-        ("Add", "Sub", "Sub", "Mul", "Div", "Mod", "Min", "Max", "Neg", "Abs", "Cast")
+        ("Add", "Sub", "Sub", "Mul", "Div", "Mod", "Min", "Min", "Max", "Max", "Neg", "Abs", "Cast")
     )
     if op == "Cast":
         narrow = choices.pick((TensorProto.INT32, TensorProto.FLOAT, TensorProto.BOOL))
         return graph.node(op, graph.node(op, number, to=narrow), to=TensorProto.INT64)
     if op in ("Neg", "Abs"):
         return graph.node(op, number)
-    constant = np.full(graph[number].shape, choices.pick((0, 1, 1, 2, 2, 3, -1, -2, -7)))
+    constant = np.full(graph[number].shape, choices.pick((0, 1, 1, 2, 2, 3, 4, -1, -2, -7)))
     inputs = [number, other if choices.one_in(3) else graph.index(constant)]
     return graph.node(op, *(inputs[::-1] if choices.one_in(3) else inputs))
 
@@ -119,18 +120,20 @@ def computed_bounds(graph: Builder) -> None:
     graph.node("Slice", data, starts=starts, ends=ends, axes=[spelt], steps=[step])
 
 
-@pattern("Shape Gather Add Sub Mul", 10, is_dynamic=True)
+@pattern("Shape Gather Add Sub Mul", 14, is_dynamic=True)
 def arithmetic_on_sizes(graph: Builder) -> None:
     """A folder may assume that a size is positive, and that two unknown sizes are alike or not."""
     choices, first = graph.choices, graph.data()
     second = graph.data() if choices.one_in(2) else first
     take = choices.pick((_side, length_of))
     number, other = (take(graph, each, any_axis(graph, each)[0]) for each in (first, second))
+    if choices.one_in(5):
+        number = shape_of(graph, first)
     for _ in range(choices.pick((0, 0, 1, 1, 2, 3))):
         number = _worked_over(graph, number, other)
     match choices.pick(("compare", "compare", "compare", "compare", "abs", "fill", "count", "")):
         case "compare":
-            constant = choices.pick((0, 0, 1, -1, graph[number].item(), graph[number].item()))
+            constant = choices.pick((0, 0, 1, -1, *[graph[number].flat[0]] * 2))
             against = other if choices.one_in(3) else graph.index(constant)
             graph.node(choices.pick(("Equal", *COMPARISONS)), *choices.shuffled([number, against]))
         case "abs":
@@ -143,7 +146,34 @@ def arithmetic_on_sizes(graph: Builder) -> None:
             graph.node("Range", *ends, graph.index(choices.pick((1, 2, -1, -2))))
 
 
-@pattern("Shape Gather Slice", 5, is_dynamic=True)
+@pattern("Shape Gather Range ConstantOfShape Expand", 10, is_dynamic=True)
+def made_from_sizes(graph: Builder) -> None:
+    """A folder may know such a tensor's shape or its values without making it."""
+    choices, data = graph.choices, graph.data()
+    match choices.pick(("count", "count", "fill", "spread")):
+        case "count":
+            limit = length_of(graph, data, any_axis(graph, data)[0])
+            limit = graph.fed(graph[limit]) if choices.one_in(4) else limit
+            start, delta = choices.pick(((0, 1),) * 3 + ((1, 1), (-2, 1), (0, 2), (1, 2), (9, -1)))
+            made = graph.node("Range", graph.index(start), limit, graph.index(delta))
+        case "fill":
+            value = choices.pick(
+                (None, graph.fresh([1]), np.ones(1, np.int64), np.zeros(1, np.int64))
+            )
+            made = graph.node("ConstantOfShape", shape_of(graph, data), value=value)
+        case _:
+            sides = [choices.pick((1, side)) for side in graph[data].shape]
+            made = graph.node(
+                "Expand", graph.data(sides[choices.below(2) :]), shape_of(graph, data)
+            )
+    op = choices.pick((*MOST_REWRITTEN, "Gather", "Slice", "Shape", "Shape", "Add", "Mul", "Where"))
+    if op in SUBJECTS:
+        fitting.after(graph, SUBJECTS[op], made)
+    else:
+        glue_after(graph, op, made)
+
+
+@pattern("Shape Gather Slice", 7, is_dynamic=True)
 def parts_of_a_shape(graph: Builder) -> None:
     choices, data = graph.choices, graph.data(graph.shape(2, 5))
     rank = graph[data].ndim

@@ -14,7 +14,7 @@ _FAR = (2**63 - 1, 2**63 - 1, 2**31 - 1, 1000)
 
 def signed(choices: Choices, position: int, length: int) -> int:
     """An axis or an index, counted from either end."""
-    return position - length if choices.one_in(3) else position
+    return position - length if choices.below(5) < 2 else position
 
 
 def signed_all(choices: Choices, positions: Sequence[int] | np.ndarray, length: int) -> np.ndarray:
