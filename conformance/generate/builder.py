@@ -44,7 +44,7 @@ class Builder:
         self.style = choices.pick(("counting",) * 8 + ("exact", "exact", "rough", "special"))
         # Of ten inputs, how many are fed. Most rewrites need constant indices and fed values.
         self._fed_values, self._fed_indices = choices.pick(
-            ((10, 0),) * 12 + ((9, 2),) * 3 + ((10, 10), (10, 5), (5, 0), (5, 5), (0, 0))
+            ((10, 0),) * 18 + ((9, 2),) * 3 + ((10, 10), (10, 5), (5, 0), (5, 5), (0, 0))
         )
         self._has_constant_nodes = _CONSTANT in scope.ops and choices.one_in(5)
         self.nodes: list[Node] = []

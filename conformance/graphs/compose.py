@@ -12,9 +12,10 @@ from ...reference.schema import holds_values, schema
 from ..generate import fitting
 from ..generate.builder import Builder, Scope
 from ..operators import SUBJECTS
-from ..operators.patterns.around import MOST_REWRITTEN, add_twin
+from ..operators.patterns.around import add_twin
 from ..operators.patterns.glued import glue_after
 from ..operators.patterns.makers import make
+from ..operators.patterns.usual import USUAL
 
 _TRIES_A_NODE = 8
 _OF_GLUE = ("int64", "int64", "int32", "bool")
@@ -46,6 +47,9 @@ def join(graph: Builder, edge: Edge) -> None:
         return
     consumer, choices = SUBJECTS[edge.consumer], graph.choices
     takes_values = holds_values(edge.consumer, edge.input)
+    if _is_usual(edge) and choices.below(8) < 5:
+        USUAL[edge.consumer](graph, _any_output(graph, edge.producer))
+        return
     if edge.producer in SUBJECTS and choices.one_in(2 if takes_values else 5):
         made = graph.include(fitting.drawn(graph, SUBJECTS[edge.producer]), {})
         fitting.after(graph, consumer, choices.pick(made), edge.input)
@@ -59,7 +63,21 @@ def draws_for(edge: Edge) -> int:
     """Rewrites look at what made a node's data far more often than at what made its indices."""
     if edge.consumer in GLUE or not holds_values(edge.consumer, edge.input):
         return 1
-    return 5 if edge.consumer in MOST_REWRITTEN else 2
+    return 8 if _is_usual(edge) else 2
+
+
+def _is_usual(edge: Edge) -> bool:
+    return edge.consumer in USUAL and edge.input == schema(edge.consumer).inputs.formals[0].name
+
+
+def _any_output(graph: Builder, op: str) -> str:
+    """Of a node in its usual form, or of one that is drawn as in its own tests."""
+    if op in SUBJECTS and graph.choices.one_in(2):
+        return graph.choices.pick(graph.include(fitting.drawn(graph, SUBJECTS[op]), {}))
+    made = schema(op, graph.opset).outputs.formals[0].dtypes
+    own = [name for name in (graph.dtype, *_OF_GLUE) if name in made]
+    dtype = graph.choices.pick(own) if op in GLUE else own[0]
+    return make(graph, op, graph.fresh(graph.shape(1, 3), dtype))
 
 
 def _into_glue(graph: Builder, edge: Edge) -> None:
@@ -99,6 +117,9 @@ def _grow(graph: Builder, ops: Sequence[str]) -> None:
     else:
         # Mostly the chain goes on. Otherwise a tensor gets another reader, be it an input.
         source = choices.pick(graph.nodes[-1].made if choices.below(3) else list(graph.values))
+        if subject.name in USUAL and choices.one_in(2):
+            USUAL[subject.name](graph, source)
+            return
         formals = schema(subject.name, graph.opset).inputs.formals
         name = choices.pick(formals).name if choices.one_in(3) else ""
         case, own = fitting.fitted(graph, subject, graph[source], name)

@@ -136,7 +136,9 @@ class GraphPlan:
             case = near_miss(choices, case)
         require(OPERATOR in pins or len(case.nodes) > 1, "a graph has several nodes")
         is_dynamic = pattern is not None and pattern.is_dynamic
-        usual = DIMENSIONS + (DIMENSIONS[1:] if is_dynamic else DIMENSIONS[:1] * 4)
+        usual = DIMENSIONS + (
+            (*DIMENSIONS[1:], DIMENSIONS[1], DIMENSIONS[1]) if is_dynamic else DIMENSIONS[:1] * 4
+        )
         dimensions = pinned(pins, OPEN, "") or choices.pick(usual)
         reruns = pinned(pins, RERUNS, choices.one_in(8 if dimensions == "fixed" else 2))
         if dimensions != "fixed" or reruns:

@@ -31,7 +31,10 @@ def with_session(choices: Choices, case: Case, dimensions: str, *, reruns: bool)
     if reruns:
         wanted = CHANGES[:1] * 2 if dimensions == "fixed" else CHANGES[:-1]
         (first,) = graphs.values(case)
-        found = (_changed(choices, case, first, change) for change in wanted)
+        sides = sorted({side for tensor in feed_sets[0].values() for side in tensor.shape})
+        # As in most models, often one size is open and the others are known.
+        only = choices.pick(sides) if dimensions == "some open" and choices.below(3) else None
+        found = (_changed(choices, case, first, change, only) for change in wanted)
         feed_sets = choices.shuffled([*feed_sets, *filter(None, found)])
         feed_sets.append(feed_sets[0])
     dims = _dims(choices, feed_sets, dimensions) if dimensions != "fixed" else {}
@@ -62,9 +65,15 @@ def changes_of(case: Case) -> set[str]:
     return found
 
 
-def _changed(choices: Choices, case: Case, first: Tensors, change: str) -> Tensors | None:
+def _changed(
+    choices: Choices, case: Case, first: Tensors, change: str, only: int | None
+) -> Tensors | None:
     ranks = [first[name].ndim for name in case.outputs]
-    for feeds in islice(_candidates(choices, case, first, change), _TRIES_A_CHANGE):
+    candidates = _candidates(choices, case, first, change)
+    if only is not None and change != "same shapes":
+        resized = _resized(case.feed_sets[0], only, _other_length(choices, only, change))
+        candidates = filter(None, [resized])
+    for feeds in islice(candidates, _TRIES_A_CHANGE):
         feeds = _with_other_values(choices, case, feeds)
         with suppress(*UNFIT):
             run = graphs.checked_values(case, feeds, most=_MOST_ELEMENTS)
@@ -140,12 +149,13 @@ def _dims(choices: Choices, feed_sets: Sequence[Tensors], dimensions: str) -> Ma
     """Those that vary are open in any case. Axes that always agree may share a name."""
     naming = choices.pick(("shared", "shared", "own", "none", "mixed"))
     names: dict[object, str] = {}
-    found = {}
+    varies = any(x.shape != feeds[n].shape for feeds in feed_sets for n, x in feed_sets[0].items())
+    found, rarity = {}, 6 if varies else 2
     for name in feed_sets[0]:
         dims: list[int | str | None] = []
         for at, sides in enumerate(zip(*(feeds[name].shape for feeds in feed_sets), strict=True)):
             way = choices.pick(("shared", "own", "none")) if naming == "mixed" else naming
-            if len(set(sides)) == 1 and dimensions == "some open" and choices.one_in(2):
+            if len(set(sides)) == 1 and dimensions == "some open" and not choices.one_in(rarity):
                 dims.append(sides[0])
             elif way == "none":
                 dims.append(None)

@@ -23,9 +23,6 @@ _FUSED |= {"ScatterND": 1, "ScatterElements": 1, "Split": 1, "Flatten": 1, "CumS
 _CROSSED = ("Slice", "Pad", "Gather", "Concat", "Split", "Tile", "Squeeze", "Unsqueeze", "Shape")
 _CROSSED += ("ArgMax", "ArgMin", "TopK", "Where", "Flatten", "CumSum", "Trilu", "Expand")
 _ALONG_AN_AXIS = ("ArgMax", "ArgMin", "TopK", "CumSum", "Gather", "GatherElements", "Split")
-# Most rewrites start from one of these, and look at what made its data.
-MOST_REWRITTEN = ("Slice", "Gather", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Concat")
-MOST_REWRITTEN += ("Expand", "Pad", "Split", "Flatten")
 _FEW = 0.25
 
 

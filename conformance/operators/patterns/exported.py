@@ -172,7 +172,7 @@ def pads_in_pairs(graph: Builder) -> None:
     graph.node("Pad", data, reshaped(graph, ends, [2 * rank]), mode=mode)
 
 
-@pattern("Slice Concat", 3)
+@pattern("Slice Concat", 5)
 def roll(graph: Builder) -> None:
     """Slices that are joined again, in their order or not, and on their axis or not."""
     choices, data = graph.choices, graph.data()
@@ -182,7 +182,11 @@ def roll(graph: Builder) -> None:
     kept = [range(cut), range(max(cut - slip, 0), length)]
     if choices.one_in(4):
         kept = [range(0, length, 2), range(1, length, 2)]
-    parts = [sliced(graph, data, axis, each[::-1] if choices.one_in(6) else each) for each in kept]
+    sources = [data, graph.data(graph[data].shape) if choices.one_in(4) else data]
+    parts = [
+        sliced(graph, source, axis, each[::-1] if choices.one_in(6) else each)
+        for source, each in zip(sources, kept, strict=True)
+    ]
     along = any_axis(graph, data)[1] if choices.one_in(4) else spelt
     graph.node("Concat", *choices.shuffled(parts), axis=along)
 

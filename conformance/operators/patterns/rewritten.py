@@ -45,7 +45,7 @@ def _parts_along(graph: Builder, shape: tuple[int, ...], axis: int) -> list[str]
     return [graph.data((*shape[:axis], length, *shape[axis + 1 :])) for length in lengths]
 
 
-@pattern("Gather Slice", 4)
+@pattern("Gather Slice", 7)
 def siblings(graph: Builder) -> None:
     """Gathers and Slices of one tensor that cover an axis, or nearly do."""
     choices, data = graph.choices, graph.data()

@@ -6,7 +6,6 @@ from onnx import TensorProto
 from ...generate import fitting
 from ...generate.builder import Builder
 from .. import SUBJECTS
-from .around import MOST_REWRITTEN
 from .glued import COMPARISONS, glue_after
 from .pattern import pattern
 from .spelling import (
@@ -21,6 +20,7 @@ from .spelling import (
     some_positions,
     unsqueezed,
 )
+from .usual import USUAL
 
 
 def _side(graph: Builder, name: str, axis: int) -> str:
@@ -77,7 +77,7 @@ def dynamic_reshape(graph: Builder) -> None:
 
 @pattern("Shape Reshape Expand", 2, is_dynamic=True)
 def shaped_as_another(graph: Builder) -> None:
-    choices, model = graph.choices, graph.data()
+    choices, model = graph.choices, graph.data(graph.shape(1, 3))
     sides = graph[model].shape
     if choices.one_in(2):
         data = graph.data(choices.shuffled(sides)) if choices.one_in(2) else model
@@ -107,24 +107,26 @@ def dynamic_expand(graph: Builder) -> None:
 
 @pattern("Shape Gather Unsqueeze Slice Add Sub", 5, is_dynamic=True)
 def computed_bounds(graph: Builder) -> None:
-    choices, data = graph.choices, graph.data()
+    choices, data = graph.choices, graph.data(graph.shape(1, 3))
     axis, spelt = any_axis(graph, data)
-    source = graph.data() if choices.one_in(3) else data
+    source = graph.data(graph.shape(1, 3)) if choices.one_in(2) else data
     own = axis if source == data and not choices.one_in(3) else any_axis(graph, source)[0]
     size = bound = _side(graph, source, own)
-    for _ in range(choices.below(3)):
+    for _ in range(choices.pick((0, 0, 1, 2))):
         bound = _worked_over(graph, bound, size)
     step = choices.pick((1, 1, 1, 2, -1))
     first, last = (0, 2**63 - 1) if step > 0 else (-1, -(2**63))
-    starts, ends = choices.pick((([first], bound), (bound, [last]), ([1], bound), (bound, size)))
+    starts, ends = choices.pick(
+        (([first], bound), ([first], bound), (bound, [last]), ([1], bound), (bound, size))
+    )
     graph.node("Slice", data, starts=starts, ends=ends, axes=[spelt], steps=[step])
 
 
 @pattern("Shape Gather Add Sub Mul", 14, is_dynamic=True)
 def arithmetic_on_sizes(graph: Builder) -> None:
     """A folder may assume that a size is positive, and that two unknown sizes are alike or not."""
-    choices, first = graph.choices, graph.data()
-    second = graph.data() if choices.one_in(2) else first
+    choices, first = graph.choices, graph.data(graph.shape(1, 3))
+    second = graph.data(graph.shape(1, 3)) if choices.one_in(2) else first
     take = choices.pick((_side, length_of))
     number, other = (take(graph, each, any_axis(graph, each)[0]) for each in (first, second))
     if choices.one_in(5):
@@ -149,7 +151,7 @@ def arithmetic_on_sizes(graph: Builder) -> None:
 @pattern("Shape Gather Range ConstantOfShape Expand", 10, is_dynamic=True)
 def made_from_sizes(graph: Builder) -> None:
     """A folder may know such a tensor's shape or its values without making it."""
-    choices, data = graph.choices, graph.data()
+    choices, data = graph.choices, graph.data(graph.shape(1, 3))
     match choices.pick(("count", "count", "fill", "spread")):
         case "count":
             limit = length_of(graph, data, any_axis(graph, data)[0])
@@ -166,8 +168,10 @@ def made_from_sizes(graph: Builder) -> None:
             made = graph.node(
                 "Expand", graph.data(sides[choices.below(2) :]), shape_of(graph, data)
             )
-    op = choices.pick((*MOST_REWRITTEN, "Gather", "Slice", "Shape", "Shape", "Add", "Mul", "Where"))
-    if op in SUBJECTS:
+    op = choices.pick((*USUAL, "Gather", "Slice", "Shape", "Shape", "Add", "Mul", "Where"))
+    if op in USUAL and choices.one_in(2):
+        USUAL[op](graph, made)
+    elif op in SUBJECTS:
         fitting.after(graph, SUBJECTS[op], made)
     else:
         glue_after(graph, op, made)
@@ -175,7 +179,7 @@ def made_from_sizes(graph: Builder) -> None:
 
 @pattern("Shape Gather Slice", 7, is_dynamic=True)
 def parts_of_a_shape(graph: Builder) -> None:
-    choices, data = graph.choices, graph.data(graph.shape(2, 5))
+    choices, data = graph.choices, graph.data(graph.shape(2, 4))
     rank = graph[data].ndim
     stretch = range(*sorted(choices.shuffled(range(rank + 1))[:2]))
     sides = lengths_of(graph, data, some_positions(choices, rank) if choices.one_in(3) else stretch)
@@ -196,7 +200,7 @@ def parts_of_a_shape(graph: Builder) -> None:
 @pattern("Range Gather", 5, is_dynamic=True)
 def gather_of_a_range(graph: Builder) -> None:
     """It is a Slice only while the indices keep their sign."""
-    choices, data = graph.choices, graph.data()
+    choices, data = graph.choices, graph.data(graph.shape(1, 3))
     axis, spelt = any_axis(graph, data)
     length = graph[data].shape[axis]
     start, limit = choices.between(-length, length - 1), choices.between(-length - 1, length)
@@ -205,10 +209,10 @@ def gather_of_a_range(graph: Builder) -> None:
     first = graph.fed(np.array(start)) if choices.one_in(2) else graph.index(start)
     end = graph.index(limit)
     if choices.one_in(2):  # up to the length of this axis, of another, or of another tensor's
-        source = graph.data() if choices.one_in(4) else data
+        source = graph.data(graph.shape(1, 3)) if choices.one_in(4) else data
         end = length_of(graph, source, any_axis(graph, source)[0])
         if not choices.one_in(3):
-            first, delta = graph.index(0), 1
+            first, delta = graph.index(0), choices.pick((1, 1, 2))
     graph.node("Gather", data, graph.node("Range", first, end, graph.index(delta)), axis=spelt)
 
 
