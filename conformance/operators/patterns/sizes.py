@@ -177,7 +177,7 @@ def made_from_sizes(graph: Builder) -> None:
         glue_after(graph, op, made)
 
 
-@pattern("Shape Gather Slice", 7, is_dynamic=True)
+@pattern("Shape Gather Slice", 10, is_dynamic=True)
 def parts_of_a_shape(graph: Builder) -> None:
     choices, data = graph.choices, graph.data(graph.shape(2, 4))
     rank = graph[data].ndim
