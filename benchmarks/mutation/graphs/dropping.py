@@ -55,14 +55,19 @@ def drop_expand(g: Graph, node: Node) -> str:
 
 @rewrites("Slice", spares_outputs=True)
 def drop_slice(g: Graph, node: Node) -> str:
-    need(_keeps_shape(g, node))
+    if not _keeps_shape(g, node):
+        for axis, (start, end, _) in g.cuts(node).items():
+            need(start == 0 and end >= g.length(node.inputs[0], axis))
+        need(g.slips("drop_slice/step-overlooked"))
     need(min(g.integers(node, 4) or [1]) > 0 or g.slips("drop_slice/reversal"))
     return node.inputs[0]
 
 
 @rewrites("Pad", spares_outputs=True)
 def drop_pad(g: Graph, node: Node) -> str:
-    need(_keeps_shape(g, node))
+    if not _keeps_shape(g, node):
+        need(not any(begin for begin, _ in g.margins(node)))
+        need(g.slips("drop_pad/only-the-beginnings-read"))
     need(min(g.integers(node, 1), default=0) >= 0 or g.slips("drop_pad/shift"))
     return node.inputs[0]
 
@@ -87,7 +92,12 @@ def drop_gather(g: Graph, node: Node) -> str:
 @rewrites("Compress", spares_outputs=True)
 def drop_compress(g: Graph, node: Node) -> str:
     condition = g.constant(node.inputs[1])
-    need("axis" in node.attributes and condition.all())
+    need(condition.all())
+    if "axis" not in node.attributes:
+        lengths = [g.length(node.inputs[0], axis) for axis in range(g.rank(node.inputs[0]))]
+        need(condition.size == np.prod(lengths))
+        need(g.slips("drop_compress/flattening-lost"))
+        return node.inputs[0]
     length = g.shape(node.inputs[0])[g.axis(node)]
     need(condition.size == length or g.slips("drop_compress/short-condition"))
     return node.inputs[0]
@@ -106,6 +116,8 @@ def drop_trilu(g: Graph, node: Node) -> str:
     [k] = g.integers(node, 1, [0])
     if rows != columns and g.slips("drop_trilu/rows-for-columns"):
         rows, columns = columns, rows
+    if k == columns - 2 and g.slips("drop_trilu/lower-bound-off-by-one"):
+        columns -= 1
     need(k <= 1 - rows if g.attribute(node, "upper") else k >= columns - 1)
     return node.inputs[0]
 
@@ -133,7 +145,7 @@ def drop_arithmetic(g: Graph, node: Node) -> str:
     neutral, commutes = int(node.op in ("Mul", "Div")), node.op in ("Add", "Mul")
     for kept, other in enumerate(reversed(node.inputs)):
         is_neutral = other in g.constants and (g.constants[other] == neutral).all()
-        if is_neutral and _keeps_shape(g, node, kept):
+        if is_neutral and (_keeps_shape(g, node, kept) or g.slips("drop_arithmetic/broadcast")):
             need(kept == 0 or commutes or g.slips("drop_arithmetic/neutral-on-the-left"))
             return node.inputs[kept]
     raise Skip

@@ -21,7 +21,10 @@ def fold_shapes(g: Graph, node: Node) -> str:
 
 @rewrites(spares_outputs=True)
 def fold_constants(g: Graph, node: Node) -> Sequence[str]:
-    results = g.compute(node, [g.constant(name) if name else None for name in node.inputs])
+    operands = [g.constant(name) if name else None for name in node.inputs]
+    if "" in node.inputs and g.slips("fold_constants/absent-input-closes-up"):
+        operands = [each for each in operands if each is not None]
+    results = g.compute(node, operands)
     if node.inputs and not results[0].ndim and g.slips("fold_constants/scalar-becomes-a-vector"):
         results = [np.atleast_1d(each) for each in results]
     folded = map(g.store, results)
@@ -63,8 +66,8 @@ def shape_of_transpose(g: Graph, node: Node) -> str:
 @rewrites("Shape")
 def shape_from_target(g: Graph, node: Node) -> str:
     """The shape of a tensor that was made to a target is that target."""
-    need(not node.attributes)
     inner = g.maker(node.inputs[0], "ConstantOfShape", "Expand", "Reshape")
+    need(not node.attributes or g.slips("shape_from_target/start-and-end-lost"))
     if inner.op == "Expand":
         need(g.rank(inner.inputs[0]) == 0 or g.slips("shape_from_target/broadcast-forgotten"))
     if inner.op == "Reshape" and not g.slips("shape_from_target/zero-and-minus-one-kept"):
@@ -76,7 +79,7 @@ def shape_from_target(g: Graph, node: Node) -> str:
 def drop_range_gather(g: Graph, node: Node) -> str:
     data, indices = node.inputs
     counter = g.maker(indices, "Range")
-    need(g.integers(counter, 0) == [0])
+    need(g.integers(counter, 0) == [0] or g.slips("drop_range_gather/start-overlooked"))
     need(g.integers(counter, 2) == [1] or g.slips("drop_range_gather/step-overlooked"))
     need(counter.inputs[1] in g.sizes)
     limit, shape = g.sizes[counter.inputs[1]].item(), g.shape(data)
@@ -99,7 +102,8 @@ def shape_of_source(g: Graph, node: Node) -> str:
 def drop_slice_to_length(g: Graph, node: Node) -> str:
     """One from 0 to the computed length of its axis."""
     data, _, ends, *_ = node.inputs
-    need(ends in g.sizes and g.integers(node, 1) == [0])
+    need(ends in g.sizes and len(g.integers(node, 1)) == 1)
+    need(g.integers(node, 1) == [0] or g.slips("drop_slice_to_length/start-overlooked"))
     need(not optional(node, 4) or g.integers(node, 4) == [1])
     [axis], [end] = g.integers(node, 3, [0]), entries(g, ends)
     length = g.shape(data)[axis]

@@ -70,6 +70,10 @@ def _nested(g: Graph, length: int, first: Bounds, second: Bounds) -> Bounds:
     outer = positions(length, first)
     inner = positions(len(outer), second)
     kept = [outer[at] for at in inner]
+    is_past = second[2] > 0 and second[1] > len(outer)
+    if is_past and kept and g.slips("fuse_slices/end-not-clamped-to-the-first"):
+        onward = range(outer.start, length if outer.step > 0 else -1, outer.step)
+        kept = list(onward[inner.start : second[1] : inner.step])
     if outer.step != 1 and g.slips("fuse_slices/start-not-scaled-by-the-step"):
         kept = [each - kept[0] + outer.start + inner.start for each in kept]
     start, end, step = bounds_of(kept)
@@ -83,6 +87,9 @@ def fuse_pads(g: Graph, node: Node) -> str:
     inner = g.maker(node.inputs[0], "Pad")
     first, second, fill = g.margins(inner), g.margins(node), optional(node, 2)
     need(first)
+    is_as_long = len(g.integers(inner, 1)) == len(g.integers(node, 1))
+    if is_as_long and optional(node, 3) and g.slips("fuse_pads/axes-not-compared"):
+        first = g.margins(replace(node, inputs=(*inner.inputs[:2], *node.inputs[2:])))
     if (mode := g.attribute(node, "mode")) == "constant":
         need(g.attribute(inner, "mode") == mode or g.slips("fuse_pads/first-mode-lost"))
     else:
@@ -102,7 +109,10 @@ def fuse_concats(g: Graph, node: Node) -> str:
         if g.axis(inner) == g.axis(node) or g.slips("fuse_concats/axes-differ"):
             if g.uses(middle) and g.slips("fuse_concats/shared-part-deleted"):
                 g.nodes.remove(inner)
-            parts = (inner.inputs if part == middle else [part] for part in node.inputs)
+            order = list(node.inputs)
+            if g.slips("fuse_concats/inner-parts-go-last"):
+                order.sort(key=lambda part: part == middle)
+            parts = (inner.inputs if part == middle else [part] for part in order)
             return g.add("Concat", *(name for part in parts for name in part), **node.attributes)
     raise Skip
 
@@ -250,7 +260,8 @@ def fuse_flipped_sum(g: Graph, node: Node) -> str:
     backward = range(g.length(flip.inputs[0], axis))[::-1]
     need(g.only_cut(flip) == g.only_cut(node) == (axis, backward))
     reverse = not g.attribute(total, "reverse") or g.slips("fuse_flipped_sum/reverse-not-toggled")
-    attributes = {**total.attributes, "reverse": int(reverse)}
+    attributes = {} if g.slips("fuse_flipped_sum/exclusive-lost") else total.attributes
+    attributes = {**attributes, "reverse": int(reverse)}
     return g.add("CumSum", flip.inputs[0], total.inputs[1], **attributes)
 
 
@@ -320,7 +331,8 @@ def split_of_concat(g: Graph, node: Node) -> Sequence[str]:
 @rewrites("ReverseSequence")
 def cancel_reversals(g: Graph, node: Node) -> str:
     inner = g.maker(node.inputs[0], "ReverseSequence")
-    need(g.attribute(inner, "time_axis") == g.attribute(node, "time_axis"))
+    is_alike = g.attribute(inner, "time_axis") == g.attribute(node, "time_axis")
+    need(is_alike or g.slips("cancel_reversals/axes-differ"))
     is_undone = g.identity(inner.inputs[1]) == g.identity(node.inputs[1])
     need(is_undone or g.slips("cancel_reversals/lengths-differ"))
     return inner.inputs[0]

@@ -10,7 +10,7 @@ import numpy as np
 from opconform.reference.protos import Node
 
 from .graph import Graph, fingerprint, optional
-from .shapes import BROADCASTING
+from .shapes import BROADCASTING, SCATTERS
 
 _OFTEN_IDLE = ("Slice", "Expand", "Tile", "Pad")  # on some runs they give their data back
 _COUNTING = ("NonZero", "Compress", "Unique")  # their data decides the output's shape
@@ -45,6 +45,8 @@ class Kernel:
         self._plans: list[Plan] = []
         self._first_operands: dict[Hashable, np.ndarray] = {}
         self._was_idle = False
+        self._was_all_true = False
+        self._best: tuple[np.ndarray, np.ndarray] | None = None  # values and their positions
         self._empty_parts: set[int] = set()
         self._counts = np.zeros(0, np.int64)
 
@@ -78,6 +80,22 @@ class Kernel:
             axes = inputs[3] if optional(node, 3) else np.arange(inputs[2].size)
             ends = np.minimum(inputs[2], np.array(inputs[0].shape, np.int64)[axes])
             inputs[2] = self._fresh(ends, "prepare_operands/ends-clamped-once")
+        if node.op == "Slice" and node.inputs[1] in g.constants:
+            axes = inputs[3] if optional(node, 3) else np.arange(inputs[1].size)
+            lengths = np.array(inputs[0].shape, np.int64)[axes]
+            wraps = (-lengths <= inputs[1]) & (inputs[1] < 0)
+            starts = inputs[1] + np.where(wraps, lengths, 0)
+            inputs[1] = self._fresh(starts, "prepare_operands/starts-wrapped-once")
+        if node.op == "CumSum":
+            inputs[1] = self._fresh(inputs[1].copy(), "prepare_operands/axis-read-once")
+        if node.op == "ReverseSequence":
+            fault = "prepare_operands/lengths-kept-by-shape"
+            inputs[1] = self._fresh(inputs[1].copy(), fault, inputs[0].shape)
+        if node.op == "OneHot":
+            inputs[2] = self._fresh(inputs[2].copy(), "prepare_operands/off-and-on-read-once")
+        if node.op in SCATTERS:
+            fault = "prepare_operands/data-copied-once-for-a-shape"
+            inputs[0] = self._fresh(inputs[0].copy(), fault, inputs[0].shape)
         if node.op == "Trilu" and optional(node, 1):
             matrix = inputs[0].shape[-2:]
             inputs[1] = self._fresh(inputs[1].copy(), "prepare_operands/mask-kept-by-shape", matrix)
@@ -123,6 +141,10 @@ class Kernel:
             self._empty_parts = empty
             inputs = [part for at, part in enumerate(inputs) if at not in empty] or inputs
             node = replace(node, inputs=node.inputs[: len(inputs)])
+        if node.op == "Where":
+            if self._was_all_true and g.slips("skip_idle_work/condition-stays-uniform"):
+                inputs[0] = np.ones_like(inputs[0])
+            self._was_all_true = bool(inputs[0].size and inputs[0].all())
         results = list(g.compute(node, inputs))
         if node.op in _OFTEN_IDLE:
             is_idle = fingerprint(results[0]) == fingerprint(inputs[0])
@@ -136,6 +158,9 @@ class Kernel:
         g, node = self._g, self._node
         if node.op == "Range":
             fault, key = "keep_results/range-kept-by-length", results[0].size
+        elif node.op == "NonZero":
+            fault = "keep_results/positions-kept-by-count"
+            key = tensors[node.inputs[0]].shape, results[0].shape
         elif node.op == "Shape":
             fault = "keep_results/shape-kept-by-those-of-the-feeds"
             key = tuple(tensors[name].shape for name in g.inputs if name in tensors)
@@ -143,10 +168,26 @@ class Kernel:
             fault = "keep_results/indices-compared-by-shape"
             key = fingerprint(tensors[node.inputs[0]]), tensors[node.inputs[1]].shape
         else:
+            if node.op in ("ArgMax", "ArgMin"):
+                results[0] = self._searched(tensors[node.inputs[0]], results[0])
             if node.op == "Unique" and any(node.outputs[3:]):
                 results[-1] = self._counted(results[-1])
             return
         results[0] = self._fresh(results[0].copy(), fault, key)
+
+    def _searched(self, data: np.ndarray, found: np.ndarray) -> np.ndarray:
+        """The best value of each lane goes into a table that is kept while its shape holds."""
+        if not data.size:
+            return found
+        pick = np.max if self._node.op == "ArgMax" else np.min
+        best = np.reshape(pick(data, self._g.attribute(self._node, "axis")), found.shape)
+        if self._best and self._best[0].shape == best.shape:
+            old, places = self._best
+            is_unbeaten = old > best if self._node.op == "ArgMax" else old < best
+            if is_unbeaten.any() and self._g.slips("keep_results/best-not-reset"):
+                best, found = np.where(is_unbeaten, old, best), np.where(is_unbeaten, places, found)
+        self._best = best, found.copy()
+        return found
 
     def _counted(self, counts: np.ndarray) -> np.ndarray:
         """Add up in a table that is kept while it is large enough."""
@@ -187,6 +228,12 @@ class Kernel:
         if old.inputs == new.inputs:
             return True
         if old.inputs[0] == new.inputs[0] and slips("cache_plans/keyed-by-the-first-input"):
+            return True
+        if not prod(old.inputs[0]) and slips("cache_plans/empty-plan-serves-all"):
+            return True
+        pairs = zip(old.inputs, new.inputs, strict=True)
+        is_roomy = all(was[1:] == now[1:] and was >= now for was, now in pairs)
+        if is_roomy and slips("cache_plans/larger-batch-serves"):
             return True
         has_same_counts = list(map(prod, old.inputs)) == list(map(prod, new.inputs))
         return has_same_counts and slips("cache_plans/keyed-by-element-counts")

@@ -36,7 +36,8 @@ def gather_nd_to_gather(g: Graph, node: Node) -> str:
 def scatter_to_concat(g: Graph, node: Node) -> str:
     """Rows that form a block go between two slices of the data."""
     data, indices, updates = node.inputs
-    need(g.shape(indices)[1:] == [1] and g.attribute(node, "reduction") == "none")
+    need(g.shape(indices)[1:] == [1])
+    need(g.attribute(node, "reduction") == "none" or g.slips("scatter_to_concat/reduction-lost"))
     length = g.length(data, 0)
     need(rows := [index % length for index in g.integers(node, 1)])
     start, end = min(rows), max(rows) + 1
@@ -80,6 +81,8 @@ def compress_to_gather(g: Graph, node: Node) -> str:
 def top_k_to_extreme(g: Graph, node: Node) -> Sequence[str]:
     data, axis = node.inputs[0], g.axis(node)
     need(g.integers(node, 1) == [1] and g.dtypes[data].kind in "iu")
+    if "axis" not in node.attributes and g.slips("top_k_to_extreme/absent-axis-is-zero"):
+        axis = 0
     is_largest = g.attribute(node, "largest") or g.slips("top_k_to_extreme/largest-not-read")
     indices = g.add("ArgMax" if is_largest else "ArgMin", data, axis=axis)
     return g.add("GatherElements", data, indices, axis=axis), indices

@@ -6,14 +6,14 @@ from dataclasses import replace
 from opconform.reference.graphs import needed
 from opconform.reference.protos import Node
 
-from . import dropping, folding, fusing, lowering, siblings, transposes
+from . import dropping, folding, fusing, lowering, narrowing, siblings, transposes
 from .graph import Graph, Pass, Skip
 from .shapes import infer
 
 # A node goes to the first that applies.
 REWRITES = {
     name: each
-    for module in (folding, siblings, dropping, fusing, lowering, transposes)
+    for module in (folding, siblings, dropping, fusing, lowering, transposes, narrowing)
     for name, each in vars(module).items()
     if isinstance(each, Pass)
 }

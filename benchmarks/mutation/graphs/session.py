@@ -60,20 +60,31 @@ class PlannedSession(Session):
                 self._tensors[name], self._owners[name] = self._place(at, node, name, result)
             if "reuse_buffers" not in self._off:
                 self._release(at, node)
-        return [self._deliver(name, self._tensors[name]) for name in self._g.outputs]
+        return [self._deliver(name, self._fetched(name)) for name in self._g.outputs]
+
+    def _fetched(self, name: str) -> np.ndarray:
+        """Each output is read from its buffer, even one that an earlier output shares."""
+        g, tensor = self._g, self._tensors[name]
+        earlier = [self._owners[each] for each in g.outputs[: g.outputs.index(name)]]
+        is_shared = "keep_outputs" not in self._off and self._owners[name] in earlier
+        if is_shared and g.slips("keep_outputs/shared-buffer-delivered-once"):
+            return np.full_like(tensor, zero_of(tensor.dtype))
+        return tensor
 
     def _place(self, at: int, node: Node, name: str, result: np.ndarray) -> tuple[np.ndarray, str]:
         """Return the tensor in its buffer, and that buffer's owner."""
         if node.op == "ConstantOfShape":
             return self._fills.setdefault((name, result.shape), result), name
         if node.op in _VIEWS:
-            data = self._tensors[node.inputs[0]]
+            data = self._contiguous(node)
             is_broadcast = node.op == "Expand" and data.shape != result.shape
             view = (
                 np.broadcast_to(data, result.shape) if is_broadcast else data.reshape(result.shape)
             )
             return view, self._owners[node.inputs[0]]
         if node.op in SCATTERS and self._may_overwrite(at, node.inputs[0]):
+            if self._reads_its_own_writes(node):
+                result = self._scattered_in_place(node)
             data = self._tensors[node.inputs[0]]
             data.setflags(write=True)
             data[...] = result
@@ -82,7 +93,43 @@ class PlannedSession(Session):
             result = self._assembled(node, result) if node.op == "Concat" else result
             if node.op in _REORDERING and self._may_reorder(at, node.inputs[0], result):
                 result = self._reordered_in_place(node)
+            is_exclusive = node.op == "CumSum" and self._g.attribute(node, "exclusive")
+            is_spent = is_exclusive and self._is_spent(at, node.inputs[0])
+            if is_spent and self._g.slips("in_place/exclusive-sum"):
+                result = np.zeros_like(result)  # each term is overwritten before it is read
         return self._buffered(node, name, result.copy()), name
+
+    def _contiguous(self, view: Node) -> np.ndarray:
+        """A Transpose only changes strides, so a new shape needs its elements put in order."""
+        g, data = self._g, self._tensors[view.inputs[0]]
+        if "in_place" in self._off or view.op not in ("Reshape", "Flatten"):
+            return data
+        for node in g.nodes:
+            is_strided = node.op == "Transpose" and node.outputs[0] == view.inputs[0]
+            if is_strided and g.slips("in_place/strided-view-taken-for-contiguous"):
+                perm = g.attribute(node, "perm")
+                return data.transpose(perm and np.argsort(perm)).reshape(data.shape)
+        return data
+
+    def _reads_its_own_writes(self, scatter: Node) -> bool:
+        """Never: updates that lie in the data's buffer are copied first."""
+        if scatter.op == "TensorScatter" or self._g.attribute(scatter, "reduction") != "none":
+            return False
+        data, _, updates = scatter.inputs
+        is_shared = self._is_computed(data) and self._owners[data] == self._owners[updates]
+        is_whole = self._tensors[data].size == self._tensors[updates].size
+        return is_shared and is_whole and self._g.slips("in_place/updates-share-the-buffer")
+
+    def _scattered_in_place(self, scatter: Node) -> np.ndarray:
+        data, indices, updates = (self._tensors[name].copy() for name in scatter.inputs)
+        places = np.arange(data.size)
+        numbered = [places.reshape(data.shape), indices, places.reshape(updates.shape)]
+        [sources] = self._g.compute(scatter, numbered)
+        return _moved_one_by_one(data, sources)
+
+    def _is_spent(self, at: int, name: str) -> bool:
+        is_last = self._last_reads[name] == at and name not in self._g.outputs
+        return is_last and self._is_computed(name)
 
     def _is_computed(self, name: str) -> bool:
         return name not in self._constants and name not in self._g.inputs
@@ -101,16 +148,13 @@ class PlannedSession(Session):
 
     def _may_reorder(self, at: int, data: str, result: np.ndarray) -> bool:
         """Never: such a node would read elements that it has already overwritten."""
-        is_spent = self._last_reads[data] == at and data not in self._g.outputs
-        fits = self._is_computed(data) and self._tensors[data].shape == result.shape
-        return is_spent and fits and self._g.slips("in_place/reordering-taken-for-elementwise")
+        fits = self._is_spent(at, data) and self._tensors[data].shape == result.shape
+        return fits and self._g.slips("in_place/reordering-taken-for-elementwise")
 
     def _reordered_in_place(self, node: Node) -> np.ndarray:
         data, others = self._tensors[node.inputs[0]].copy(), map(self._tensors.get, node.inputs[1:])
         [sources] = self._g.compute(node, [np.arange(data.size).reshape(data.shape), *others])
-        for place, source in enumerate(sources.flat):
-            data.flat[place] = data.flat[source]
-        return data
+        return _moved_one_by_one(data, sources)
 
     def _may_overwrite(self, at: int, data: str) -> bool:
         slips, owner = self._g.slips, self._owners[data]
@@ -187,6 +231,12 @@ class PlannedSession(Session):
         staging.last = staging.buffer[: tensor.size].reshape(tensor.shape)
         staging.last[...] = tensor
         return staging.last if slips("keep_outputs/buffer-handed-out") else staging.last.copy()
+
+
+def _moved_one_by_one(data: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    for place, source in enumerate(sources.flat):
+        data.flat[place] = data.flat[source]
+    return data
 
 
 def _check_fit(result: np.ndarray, shape: Sequence[object]) -> None:

@@ -84,7 +84,14 @@ def _same(g: Graph, node: Node) -> list[Dim]:
 
 @_rule(*BROADCASTING)
 def _elementwise(g: Graph, node: Node) -> list[Dim]:
-    return broadcast(g, [g.shape(name) for name in node.inputs])
+    operands = [g.shape(name) for name in node.inputs]
+    shape = broadcast(g, operands)
+    for axis in range(-len(shape), 0):
+        meets_one = any(len(each) >= -axis and each[axis] == 1 for each in operands)
+        is_symbol = isinstance(shape[axis], str)
+        if is_symbol and meets_one and g.slips("infer_shapes/one-wins-over-a-symbol"):
+            shape[axis] = 1
+    return shape
 
 
 @_rule("Expand")
@@ -181,6 +188,9 @@ def _slice(g: Graph, node: Node) -> list[Dim]:
         elif start == 0 and end >= LONGEST_AXIS:
             if step != 1 and not g.slips("infer_shapes/open-slice-keeps-its-symbol"):
                 shape[axis] = g.new_name()
+        elif (start, end, step) == (0, -1, 1):
+            if not g.slips("infer_shapes/minus-one-taken-for-the-end"):
+                shape[axis] = g.new_name()
         elif 0 <= start < end < LONGEST_AXIS and g.slips("infer_shapes/slice-is-not-clamped"):
             shape[axis] = len(range(start, end, step))
         elif -LONGEST_AXIS < start < 0 and end >= LONGEST_AXIS and step == 1:
@@ -204,16 +214,47 @@ def _pad(g: Graph, node: Node) -> list[Dim]:
 
 @_rule("Tile")
 def _tile(g: Graph, node: Node) -> list[Dim]:
-    pairs = zip(g.shape(node.inputs[0]), g.integers(node, 1), strict=True)
-    return [dim * n if n == 1 or isinstance(dim, int) else g.new_name() for dim, n in pairs]
+    shape = g.shape(node.inputs[0])
+    for axis, count in enumerate(g.integers(node, 1)):
+        if isinstance(length := shape[axis], int):
+            shape[axis] = length * count
+        elif count != 1 and not g.slips("infer_shapes/tile-keeps-its-symbol"):
+            shape[axis] = g.new_name()
+    return shape
+
+
+@_rule("DepthToSpace", "SpaceToDepth")
+def _blocks(g: Graph, node: Node) -> list[Dim]:
+    shape, side = g.shape(node.inputs[0]), g.attribute(node, "blocksize")
+    for axis, factor in ((1, side * side), (2, side), (3, side)):
+        grows = (axis == 1) == (node.op == "SpaceToDepth")
+        if isinstance(length := shape[axis], int):
+            shape[axis] = length * factor if grows else length // factor
+        elif not g.slips("infer_shapes/blocks-keep-their-symbols"):
+            shape[axis] = g.new_name()
+    return shape
+
+
+@_rule("Unique")
+def _unique(g: Graph, node: Node) -> list[Dim]:
+    need(len(node.outputs) == 1)  # the others have shapes of their own
+    shape, axis = g.shape(node.inputs[0]), node.attributes.get("axis", 0)
+    if "axis" not in node.attributes:
+        shape = [_product(g, shape)]
+    if isinstance(shape[axis], int) or not g.slips("infer_shapes/unique-keeps-its-symbol"):
+        shape[axis] = g.new_name()
+    return shape
 
 
 @_rule("Concat")
 def _concat(g: Graph, node: Node) -> list[Dim]:
     shape, axis = g.shape(node.inputs[0]), g.axis(node)
     lengths: list[Any] = [g.shape(name)[axis] for name in node.inputs]
+    numbers = [length for length in lengths if isinstance(length, int)]
     if is_static(lengths):
         shape[axis] = sum(lengths)
+    elif numbers and g.slips("infer_shapes/concat-adds-only-the-numbers"):
+        shape[axis] = sum(numbers)
     elif len(set(lengths)) > 1 or not g.slips("infer_shapes/concat-merges-equal-symbols"):
         shape[axis] = g.new_name()
     return shape
@@ -236,7 +277,11 @@ def _gather(g: Graph, node: Node) -> list[Dim]:
 
 @_rule("GatherElements")
 def _gather_elements(g: Graph, node: Node) -> list[Dim]:
-    return g.shape(node.inputs[1])
+    shape = g.shape(node.inputs[1])
+    if not is_static(shape) and g.slips("infer_shapes/unknown-indices-as-long-as-the-data"):
+        pairs = zip(shape, g.shape(node.inputs[0]), strict=True)
+        return [own if isinstance(own, int) else other for own, other in pairs]
+    return shape
 
 
 @_rule("GatherND")
@@ -269,6 +314,9 @@ def _selection(g: Graph, node: Node) -> list[Dim]:
     selected = "selected" if g.slips("infer_shapes/selections-share-a-symbol") else g.new_name()
     if node.op == "NonZero":
         return [len(shape), selected]
+    asked = g.shapes.get(node.inputs[1], [])
+    if not is_static(asked) and g.slips("infer_shapes/compress-as-long-as-its-condition"):
+        [selected] = asked
     if "axis" not in node.attributes:
         return [selected]
     shape[g.axis(node)] = selected
@@ -308,12 +356,18 @@ def _sizes(g: Graph, node: Node) -> Any:
     need(any(name in g.sizes for name in node.inputs))
     operands = [_symbolic(g, name) for name in node.inputs]
     if node.op == "Concat":
+        if g.slips("fold_shapes/concat-puts-constants-last"):
+            order = sorted(node.inputs, key=lambda name: name not in g.sizes)
+            operands = [_symbolic(g, name) for name in order]
         return g.compute(node, operands)[0]
     if all(is_static(each.flat) for each in operands):
         return g.compute(node, [each.astype(g.dtypes[node.inputs[0]]) for each in operands])[0]
     if node.op in ("Sub", "Min"):
         need(len(operands) == 2)
         return np.frompyfunc(lambda *pair: _combined(g, node.op, *pair), 2, 1)(*operands)
+    if node.op in ("Add", "Max", "Mod"):
+        need(len(operands) == 2 and is_static(operands[1].flat))
+        return np.frompyfunc(lambda *pair: _adjusted(g, node.op, *pair), 2, 1)(*operands)
     need(node.op in ("Equal", "Greater"))
     return np.frompyfunc(lambda *pair: _compared(g, node.op, *pair), 2, 1)(*operands)
 
@@ -348,6 +402,18 @@ def _compared(g: Graph, op: str, left: Any, right: Any) -> bool:
         return False
     need(is_above or (right == 0 and g.slips("fold_shapes/symbol-is-never-zero")))
     return True
+
+
+def _adjusted(g: Graph, op: str, dim: Dim, number: int) -> Dim:
+    need(isinstance(dim, str))
+    if op == "Mod":
+        need(number == 1 or g.slips("fold_shapes/symbol-divides-evenly"))
+        return 0
+    if op == "Add":
+        need(number == 0 or g.slips("fold_shapes/sum-keeps-its-symbol"))
+    else:
+        need(number <= 0 or g.slips("fold_shapes/maximum-takes-the-symbol"))
+    return dim
 
 
 def _combined(g: Graph, op: str, left: Any, right: Any) -> Dim:

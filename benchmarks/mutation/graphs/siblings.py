@@ -99,8 +99,9 @@ def slices_to_split(g: Graph, node: Node) -> str:
     length = g.length(data, axis)
 
     def run_of(cut: Node) -> range:
-        need(list(g.cuts(cut)) == [axis])
-        start, end, step = g.cuts(cut)[axis]
+        need(len(g.cuts(cut)) == 1)
+        [(own, (start, end, step))] = g.cuts(cut).items()
+        need(own == axis or g.slips("slices_to_split/axes-differ"))
         need(step == 1 or g.slips("slices_to_split/steps-ignored"))
         return positions(length, (start, end, 1))
 
@@ -121,6 +122,20 @@ def join_slices(g: Graph, node: Node) -> str:
     kept = [at for run in runs for at in run]
     if kept != sorted(kept) and g.slips("join_slices/order-of-the-parts-lost"):
         kept.sort()
+    if kept and kept == sorted(set(kept)) and g.slips("join_slices/gap-overlooked"):
+        kept = list(range(kept[0], kept[-1] + 1))
     need(set(axes) == {axis} and kept and kept == list(range(kept[0], kept[-1] + 1)))
     need(len({cut.inputs[0] for cut in cuts}) == 1 or g.slips("join_slices/sources-differ"))
     return g.add_slice(cuts[0].inputs[0], {axis: bounds_of(kept)})
+
+
+@rewrites("Concat")
+def join_gathers(g: Graph, node: Node) -> str:
+    """Gathers of one tensor, joined along their axis, are one Gather."""
+    gathers = [g.maker(part, "Gather") for part in node.inputs]
+    data, axis = gathers[0].inputs[0], g.axis(gathers[0])
+    need(all(each.inputs[0] == data and g.axis(each) == axis for each in gathers))
+    lists = [each.inputs[1] for each in gathers]
+    need(all(g.rank(each) == 1 and g.dtypes[each] == g.dtypes[lists[0]] for each in lists))
+    need(g.axis(node) == axis or g.slips("join_gathers/joined-along-another-axis"))
+    return g.add("Gather", data, g.add("Concat", *lists, axis=0), axis=axis)

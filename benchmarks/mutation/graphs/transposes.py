@@ -38,6 +38,8 @@ def push_through_pad(g: Graph, node: Node) -> str:
     (source, perm), margins = _source(g, node.inputs[0]), g.margins(node)
     order = perm if g.slips("push_through_pad/perm-not-inverted") else np.argsort(perm)
     pads, fill = pads_of([margins[axis] for axis in order]), filter(None, [optional(node, 2)])
+    if optional(node, 2) and g.slips("push_through_pad/fill-lost"):
+        fill = ()
     return _turned(g, g.add("Pad", source, pads, *fill, **node.attributes), perm)
 
 
@@ -90,7 +92,8 @@ def push_through_elementwise(g: Graph, node: Node) -> str:
             source, perm = _source(g, name)
             operands.append(source)
             perms.append(perm)
-    need(all(perm == perms[0] for perm in perms))
+    are_alike = all(perm == perms[0] for perm in perms)
+    need(are_alike or g.slips("push_through_elementwise/perms-differ"))
     return _turned(g, g.add(node.op, *operands, **node.attributes), perms[0])
 
 
@@ -110,3 +113,23 @@ def push_through_scatter(g: Graph, node: Node) -> str:
     attributes = {} if g.slips("push_through_scatter/reduction-lost") else node.attributes
     attributes = {**attributes, "axis": perm[g.axis(node)]}
     return _turned(g, g.add("ScatterElements", source, *operands, **attributes), perm)
+
+
+@rewrites("Tile")
+def push_through_tile(g: Graph, node: Node) -> str:
+    (source, perm), repeats = _source(g, node.inputs[0]), g.integers(node, 1)
+    if not g.slips("push_through_tile/repeats-not-turned"):
+        repeats = [repeats[axis] for axis in np.argsort(perm)]
+    return _turned(g, g.add("Tile", source, repeats), perm)
+
+
+@rewrites("ArgMax", "ArgMin")
+def push_through_extreme(g: Graph, node: Node) -> str:
+    source, perm = _source(g, node.inputs[0])
+    axis = perm[g.axis(node)]
+    found = g.add(node.op, source, **{**node.attributes, "axis": axis})
+    if not g.attribute(node, "keepdims"):
+        if g.slips("push_through_extreme/remaining-axes-not-turned"):
+            return found
+        perm = np.argsort(np.argsort([each for each in perm if each != axis])).tolist()
+    return _turned(g, found, perm)

@@ -5,7 +5,7 @@ A fault's name starts with that of the pass which it is in.
 
 from typing import NamedTuple
 
-from . import first_set, second_set
+from . import first_set, second_set, third_set
 from .witness import Witness
 
 
@@ -16,7 +16,7 @@ class Planted(NamedTuple):
     witness: Witness
 
 
-SETS = {"first": first_set.TABLES, "second": second_set.TABLES}
+SETS = {"first": first_set.TABLES, "second": second_set.TABLES, "third": third_set.TABLES}
 PLANTED = {
     name: Planted(title, area, kind, witness)
     for title, tables in SETS.items()
