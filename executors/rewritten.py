@@ -18,7 +18,7 @@ from ..reference.protos import Node
 from ..reference.schema import InvalidCase, attribute_value
 from .protocol import Feeds, Unsupported
 from .replies import MAX_MESSAGE, Reply, summarize
-from .runtimes.optimised import InvalidModel, check_declared, check_optimised
+from .runtimes.optimised import InvalidModel, Uninferable, check_declared, check_optimised
 from .structure import opsets_of, same_graph
 
 # A wrong rewrite can ask for a tensor that would fill the memory of the whole run. One is made if
@@ -103,7 +103,12 @@ def _any_step(step: Case | None) -> None:
 
 
 def _outputs(before: _Original, model: ModelProto, changed: bool) -> tuple[np.ndarray, ...]:
-    check_optimised(before.model, model, before.feed_sets[0])
+    try:
+        check_optimised(before.model, model, before.feed_sets[0])
+    except Uninferable as objection:
+        if changed and _is_valid_all_the_same(before, model):
+            raise Unsupported(f"ONNX's text allows its model, but {objection}") from None
+        raise
     if model.functions:
         model = _inlined(model)
     outputs: list[np.ndarray] = []
@@ -112,6 +117,22 @@ def _outputs(before: _Original, model: ModelProto, changed: bool) -> tuple[np.nd
         check_declared(model.graph, values)
         outputs += [values[info.name] for info in model.graph.output]
     return tuple(outputs)
+
+
+def _is_valid_all_the_same(before: _Original, model: ModelProto) -> bool:
+    """Inference has faults of its own, such as on a Pad whose int32 axes were folded."""
+
+    def admit(step: Case | None) -> None:
+        if step is None:
+            raise Unsupported
+        before.admit(step)
+
+    try:
+        for feeds in before.feed_sets:
+            check_declared(model.graph, _run(model, feeds, admit))
+    except (InvalidModel, Unsupported):
+        return False
+    return True
 
 
 def _inlined(model: ModelProto) -> ModelProto:

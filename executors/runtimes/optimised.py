@@ -12,17 +12,24 @@ class InvalidModel(ValueError):
     pass
 
 
+class Uninferable(InvalidModel):
+    """Only ONNX's shape inference objects to it."""
+
+
 def check_optimised(before: onnx.ModelProto, after: onnx.ModelProto, fed: Collection[str]) -> None:
     """It passes ONNX's checker, and its caller can use it as it used the original."""
-    try:
-        onnx.checker.check_model(after, full_check=True)
-    except Exception as error:
-        raise InvalidModel(f"onnx.checker refuses it: {' '.join(str(error).split())}") from None
     ends = {"inputs": lambda graph: _inputs(graph, fed), "outputs": lambda graph: graph.output}
     for noun, of in ends.items():
         old, new = (", ".join(map(_typed_name, of(model.graph))) for model in (before, after))
         if new != old:
             raise InvalidModel(f"its {noun} are ({new}), not ({old})")
+    try:
+        onnx.checker.check_model(after, full_check=True)
+    except Exception as error:
+        kind = (
+            Uninferable if isinstance(error, onnx.shape_inference.InferenceError) else InvalidModel
+        )
+        raise kind(f"onnx.checker refuses it: {' '.join(str(error).split())}") from None
 
 
 def check_declared(graph: onnx.GraphProto, values: Mapping[str, np.ndarray]) -> None:

@@ -103,6 +103,13 @@ def test_an_invalid_model_says_why_and_is_kept(graph, cause):
     assert cause in reply.message
 
 
+def test_a_fault_of_shape_inference_is_not_the_optimisers():
+    folded = f'{HEAD} <int64[2] p = {{0, 0}}, int32[1] a = {{0}}> {{ y = Pad(x, p, "", a) }}'
+    reply = judged(folded)
+    assert reply.status == "unsupported" and "ParseData type mismatch" in reply.message
+    assert judged(folded.replace("a = {0}", "a = {1}")).status == "invalid-model"
+
+
 @pytest.mark.parametrize(
     ("graph", "cause"),
     [

@@ -81,6 +81,7 @@ def compress_to_gather(g: Graph, node: Node) -> str:
 def top_k_to_extreme(g: Graph, node: Node) -> Sequence[str]:
     data, axis = node.inputs[0], g.axis(node)
     need(g.integers(node, 1) == [1] and g.dtypes[data].kind in "iu")
+    need(g.opset > 11)  # at which ArgMax and ArgMin take no empty input
     if "axis" not in node.attributes and g.slips("top_k_to_extreme/absent-axis-is-zero"):
         axis = 0
     is_largest = g.attribute(node, "largest") or g.slips("top_k_to_extreme/largest-not-read")
