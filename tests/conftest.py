@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from opconform.reports.store import read_report
 
@@ -18,6 +19,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of each loaded module outside site-packages, so a seeded test
+# would depend on which tests its worker ran before it. It has no setting for that.
+assert providers.is_local_module_file
+providers.is_local_module_file = lambda path: False
 # Options meant for this run of pytest must not reach the runs that tests start.
 os.environ.pop("PYTEST_ADDOPTS", None)
 # Tests run `opconform` and `pytest` by name, as users do.

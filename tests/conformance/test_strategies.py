@@ -96,7 +96,7 @@ def is_trivial(case):
 
 @each_operator
 def test_at_most_a_tenth_of_cases_are_empty_or_single_valued(op):
-    assert np.mean(list(map(is_trivial, sample(cases(op), 400)))) <= 0.1
+    assert np.mean(list(map(is_trivial, sample(cases(op), 1000)))) <= 0.1
 
 
 @each_operator
