@@ -143,7 +143,7 @@ def graphs_page(results: list[Result]) -> str:
         GRAPHS_HEADING,
         "The [graphs](graphs.md) of a default run, with all operators and no time budget. "
         "`python benchmarks/scoreboard.py --graphs` wrote this part, and ran the `repro.py` of "
-        "every finding. A fault under an operator's name shows on one node of a graph alone.",
+        "every finding; † is as above. A fault under an operator's name shows on one node alone.",
         table(results),
         f"Graphs that each optimiser really rewrote: {', '.join(rewritten)}.",
     ]
