@@ -1,7 +1,6 @@
 """Run a graph on kernels, with its tensors staying on the device from node to node."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from ..reference.dtypes import DTYPES, dtype_name
 from ..reference.protos import Node
 from ..reference.schema import schema
 from .kernel_packages import in_protocol_terms
+from .kernel_queued import on_device
 from .protocol import Feeds, Session, Unsupported
 
 # These only give a tensor a name.
@@ -35,14 +35,14 @@ class _Value:
 
     def __init__(self, held: np.ndarray | Tensor) -> None:
         self.held = held
-        self._uploaded: Tensor | None = None
+        self._uploaded: np.ndarray | Tensor | None = None
 
     def for_shaders(self, device: Device) -> np.ndarray | Tensor:
-        if isinstance(self.held, np.ndarray) and not self._uploaded:
-            # An index beyond 32 bits is left to the kernel, which refuses it or wraps it.
-            with suppress(InvalidCall):
-                self._uploaded = device.upload(self.held)
-        return self._uploaded or self.held
+        if isinstance(self.held, Tensor):
+            return self.held
+        if self._uploaded is None:
+            self._uploaded = on_device(device, self.held)
+        return self._uploaded
 
     def as_output(self) -> np.ndarray:
         return self.held.numpy() if isinstance(self.held, Tensor) else self.held.copy()

@@ -118,10 +118,9 @@ class Bench:
         # Unscrubbed, a reused buffer could still hold the previous variant's right answer.
         scrub, self.device.scrub = self.device.scrub, True
         try:
-            tensors = flattened(call.run(variant))
+            outputs = [tensor.numpy() for tensor in flattened(call.run(variant)).values()]
         finally:
             self.device.scrub = scrub
-        outputs = [tensor.numpy() for tensor in tensors.values()]
         if wrong := check(*outputs):
             raise WrongResult(wrong)
         gpu_ms = self.gpu_ms(call, variant)

@@ -1,27 +1,29 @@
-"""A wgpu device with its caches: pipelines, bind groups and idle buffers."""
+"""A wgpu device, with what the kernels on it share."""
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property, lru_cache
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
 import wgpu
 
 from .adapters import find_adapter, max_invocations, request_device
-from .buffers import Batch, Pool
+from .batch import Batch
+from .checks import Flags
 from .device_queue import DeviceQueue
 from .dtypes import STORAGE, name_of
 from .errors import InvalidCall, UnsupportedCall
 from .forks import claim_webgpu
 from .host import lies_within
-from .schedule import MAX_DISPATCHES, Program, TensorType
-from .shaders import UNIFORM_BYTES, Shader
+from .pipelines import Pipelines
+from .schedule import TensorType
 from .storage import JUNK, largest_buffer
 from .tensor import Tensor
+from .wgpu_internals import wait_until_idle
 
 
 class Device:
-    """Runs programs on a wgpu device, one submission at a time.
+    """Runs programs on a wgpu device, in the order of their calls.
 
     With `scrub`, outputs and intermediates start as junk. Without it a reused buffer may still
     hold the right answer from an earlier call, which would hide an element left unwritten.
@@ -42,21 +44,10 @@ class Device:
         limit = min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"])
         self.max_bytes = largest_buffer(limit)
         self.scrub = scrub
-        self._pipeline = lru_cache(maxsize=2048)(self._compile)
-        self._layout = lru_cache(maxsize=None)(self._lay_out)
-        self._bind_group = lru_cache(maxsize=1024)(self._bind)
-        budget = 256 << 20 if self.software else 2 << 30
-        self.pool = Pool(device, self.max_bytes, budget, self._bind_group.cache_clear)
-        # A software device's staging buffers are the host's memory too, and are best kept small.
-        piece = 4 << 20 if self.software else 1 << 32
-        self.queue = DeviceQueue(device, self.pool, piece, threaded=threaded)
+        self.pipelines = Pipelines(device)
+        self.queue = DeviceQueue(device, self.max_bytes, software=self.software, threaded=threaded)
         self.name = self.queue.name
-        usage = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
-        self._uniforms = device.create_buffer(size=UNIFORM_BYTES * MAX_DISPATCHES, usage=usage)
-        self._uniforms_held = b""
-        # WebGPU has no empty bindings, so these stand in where there is nothing to bind.
-        self.zeros = self.pool.take(0)
-        self.unread_flag = self.pool.take(0)
+        self.flags = Flags(self.queue)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a device cannot be copied or pickled; share it, or open another")
@@ -100,76 +91,28 @@ class Device:
                 extreme = max(int(array.min()), int(array.max()), key=abs)
                 raise InvalidCall(f"the index {extreme} is out of range for any device tensor")
             tensor = Tensor(self.queue, kind)
-            batch.upload(array, tensor.buffer)
+            batch.upload(array, tensor.allocate(kind.nbytes))
             batch.submit()
             return tensor
 
         return self.queue.run_batch(send)
 
-    def fill_with_junk(self, batch: Batch, buffer: wgpu.GPUBuffer) -> None:
-        junk = self._junk
+    def wait(self) -> None:
+        """Submit the calls that are queued, and return once the device has finished them."""
+
+        def finish(batch: Batch) -> None:
+            batch.submit()
+            wait_until_idle(self.wgpu)
+
+        self.queue.run_batch(finish)
+
+    def fill_with_junk(self, buffer: wgpu.GPUBuffer) -> None:
+        junk, encoder = self._junk, self.queue.commands.encoder
         for start in range(0, buffer.size, junk.size):
             size = min(junk.size, buffer.size - start)
-            batch.encoder.copy_buffer_to_buffer(junk, 0, buffer, start, size)
+            encoder.copy_buffer_to_buffer(junk, 0, buffer, start, size)
 
     @cached_property
     def _junk(self) -> wgpu.GPUBuffer:
         junk = JUNK * (4 << 20)
         return self.wgpu.create_buffer_with_data(data=junk, usage=wgpu.BufferUsage.COPY_SRC)
-
-    def encode(
-        self,
-        batch: Batch,
-        program: Program,
-        buffers: Mapping[str, wgpu.GPUBuffer],
-        timestamps: wgpu.ComputePassTimestampWrites | None = None,
-    ) -> None:
-        """Record a program's dispatches as one compute pass, between two timestamps if given."""
-        pipelines = [self._pipeline_of(dispatch.shader) for dispatch in program.dispatches]
-        if program.uniforms and program.uniforms != self._uniforms_held:
-            self._uniforms_held = b""  # unknown, should the write end in an error
-            self.wgpu.queue.write_buffer(self._uniforms, 0, program.uniforms)
-            self._uniforms_held = program.uniforms
-        compute = batch.encoder.begin_compute_pass(timestamp_writes=timestamps)
-        for number, (shader, tensors, grid, uniforms_at) in enumerate(program.dispatches):
-            bound = tuple(buffers.get(name, self.zeros) for name in tensors)
-            compute.set_pipeline(pipelines[number])
-            compute.set_bind_group(0, self._bind_group(shader.writable, bound, uniforms_at))
-            compute.dispatch_workgroups(*grid)
-        compute.end()
-
-    def _pipeline_of(self, shader: Shader) -> wgpu.GPUComputePipeline:
-        try:
-            return self._pipeline(shader.code, shader.writable)
-        except wgpu.GPUValidationError as error:
-            self.wgpu.create_buffer(size=4, usage=wgpu.BufferUsage.COPY_DST)  # raises if it is lost
-            raise shader.fault(str(error).strip()) from None
-
-    def _compile(self, code: str, writable: tuple[bool, ...]) -> wgpu.GPUComputePipeline:
-        module = self.wgpu.create_shader_module(code=code)
-        layout = self.wgpu.create_pipeline_layout(bind_group_layouts=[self._layout(writable)])
-        stage = wgpu.ProgrammableStage(module=module, entry_point="main")
-        return self.wgpu.create_compute_pipeline(layout=layout, compute=stage)
-
-    def _lay_out(self, writable: tuple[bool, ...]) -> wgpu.GPUBindGroupLayout:
-        kinds = ["storage" if writes else "read-only-storage" for writes in writable]
-        entries = [
-            {"binding": number, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": kind}}
-            for number, kind in enumerate([*kinds, "uniform"])
-        ]
-        return self.wgpu.create_bind_group_layout(entries=entries)
-
-    def _bind(
-        self, writable: tuple[bool, ...], buffers: tuple[wgpu.GPUBuffer, ...], uniforms_at: int
-    ) -> wgpu.GPUBindGroup:
-        # WebGPU forbids binding a buffer for reading and writing at once. So where an output
-        # overwrites an input, a pass that binds both must read through the output.
-        written = [buffer for buffer, writes in zip(buffers, writable, strict=True) if writes]
-        buffers = tuple(
-            self.zeros if buffer in written and not writes else buffer
-            for buffer, writes in zip(buffers, writable, strict=True)
-        )
-        uniforms = {"buffer": self._uniforms, "offset": uniforms_at, "size": UNIFORM_BYTES}
-        resources = [*({"buffer": buffer} for buffer in buffers), uniforms]
-        entries = [{"binding": number, "resource": r} for number, r in enumerate(resources)]
-        return self.wgpu.create_bind_group(layout=self._layout(writable), entries=entries)

@@ -1,7 +1,7 @@
 """A package on a device, as a function."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,12 @@ from .device import Device
 from .documents import read_document
 from .errors import InvalidCall, PackageError
 from .forks import claim_webgpu
+from .launch import Launch
+from .likeness import likeness
 from .manifest import Metadata
 from .package import Package, package_folders
 from .schedule import Attributes, NodeFacts
-from .scheduler import Scheduler
+from .scheduler import MAX_SCHEDULES, Scheduler
 from .tensor import Tensor
 
 
@@ -29,6 +31,8 @@ class Kernel:
     ) -> None:
         self.package, self.manifest, self.device = package, package.manifest, device
         self._scheduler = Scheduler(package, device.facts, tunables)
+        self._integer_lists = {spec.name for spec in self.manifest.inputs if spec.integers}
+        self._proven: dict[Hashable, Launch] = {}  # by the likeness of the call, the oldest first
 
     @property
     def variants(self) -> list[str]:
@@ -36,8 +40,24 @@ class Kernel:
         return list(self._scheduler.variants)
 
     def __call__(self, *, in_place: bool = False, **arguments: Any) -> dict[str, Any]:
+        traits, tensors = likeness(arguments, self._integer_lists)
+        if in_place and len(set(tensors.values())) < len(tensors):
+            traits = None  # whether it is allowed depends on which tensor is passed twice
+        key = traits and (traits, bool(in_place))
+        if launch := self._proven.get(key):
+            return launch.queue(tensors)
         inputs, attributes = self._sort_arguments(arguments)
-        return self.device.queue.run(lambda: self._bind(inputs, attributes, in_place).run())
+
+        def run_and_remember() -> dict[str, Any]:
+            call = self._bind(inputs, attributes, in_place)
+            outputs = call.run()
+            if key and call.is_repeatable(tensors):
+                self._proven[key] = call.proven[None]
+                if len(self._proven) > MAX_SCHEDULES:
+                    del self._proven[next(iter(self._proven))]
+            return outputs
+
+        return self.device.queue.run(run_and_remember)
 
     def bind(
         self, node: NodeFacts | None = None, /, *, in_place: bool = False, **arguments: Any
@@ -53,9 +73,10 @@ class Kernel:
         in_place: bool,
         node: NodeFacts | None = None,
     ) -> Call:
-        overwritten = self._overwritten(inputs) if in_place else {}
+        if in_place:
+            self._check_in_place(inputs)
         schedule, inputs = self._scheduler.schedule(inputs, attributes, node, in_place=in_place)
-        return Call(self.device, self.manifest.name, schedule, inputs, overwritten)
+        return Call(self.device, schedule, inputs)
 
     def _sort_arguments(self, arguments: Mapping[str, Any]) -> tuple[dict[str, Any], Attributes]:
         inputs, attributes = self._scheduler.sort_arguments(arguments)
@@ -65,10 +86,8 @@ class Kernel:
                 raise InvalidCall(f"{self.manifest.name}: {cause}")
         return inputs, attributes
 
-    def _overwritten(self, inputs: Mapping[str, Any]) -> dict[str, Tensor]:
-        """For each output, the tensor that it replaces."""
-        op = self.manifest.name
-        names = {spec.name: spec.in_place for spec in self.manifest.outputs if spec.in_place}
+    def _check_in_place(self, inputs: Mapping[str, Any]) -> None:
+        op, names = self.manifest.name, self.manifest.in_place_outputs
         if not names:
             raise InvalidCall(f"{op} cannot work in place")
         for name in names.values():
@@ -77,7 +96,6 @@ class Kernel:
                 raise InvalidCall(f"{op}: in_place needs {name} on the device; use device.upload")
             if sum(value is target for value in inputs.values()) > 1:
                 raise InvalidCall(f"{op}: in_place overwrites {name}, which is passed twice")
-        return {output: inputs[name] for output, name in names.items()}
 
 
 _OPENING = threading.Lock()

@@ -193,6 +193,11 @@ class Manifest(Routes):
     def variadic(self) -> list[str]:
         return [spec.name for spec in (*self.inputs, *self.outputs) if spec.variadic]
 
+    @property
+    def in_place_outputs(self) -> dict[str, str]:
+        """For each output that may overwrite an input, that input."""
+        return {spec.name: spec.in_place for spec in self.outputs if spec.in_place}
+
     def expressions(self) -> Iterator[tuple[str, str]]:
         yield from super().expressions()
         for spec in self.inputs:

@@ -20,8 +20,8 @@ from .variadic import MAX_PARTS, numbered, part_name, parts_among, require_few
 MAX_DIMENSION = 2**31 - 1  # indices are int32 on the device
 MAX_DISPATCHES = MAX_PARTS  # in one call
 MAX_WORKGROUPS = 65535  # in one dimension of a dispatch
+OFFSET_ALIGNMENT = 256  # of a binding: the most that WebGPU lets a device ask for
 _MAX_SIZE = 2**63 - 1  # of a tensor, in ONNX and in NumPy
-_UNIFORM_ALIGNMENT = 256  # the most that WebGPU lets a device ask for
 
 Attributes = tuple[tuple[str, AttributeValue], ...]
 
@@ -89,6 +89,7 @@ class Schedule:
         self, package: Package, shaders: Shaders, setting: Mapping[str, Any], signature: Signature
     ) -> None:
         manifest = self._manifest = package.manifest
+        self.operator = manifest.name
         self._shaders = shaders
         self._limit = setting["device"]["maxBytes"]
         self._features = frozenset(setting["device"]["features"])
@@ -113,6 +114,8 @@ class Schedule:
         # For each output that no pass writes, the input whose elements it has.
         self.views = {spec.name: spec.view for spec in manifest.outputs if spec.view}
         self._check_views()
+        # For each output that replaces an input, that input.
+        self.overwritten = manifest.in_place_outputs if signature.in_place else {}
         for name, tensor in (self.inputs | self.outputs).items():
             tensor.require_fit(name, self._limit)
         self.ranges: dict[str, IndexRange] = {}
@@ -128,6 +131,10 @@ class Schedule:
     @cached_property
     def variants(self) -> dict[str, Variant]:
         return {variant.id: variant for variant in self._ranked_variants()}
+
+    @property
+    def has_empty_output(self) -> bool:
+        return not all(kind.size for kind in self.outputs.values())
 
     def grouped(self, outputs: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs as a caller gets them, with the parts of a variadic one in a list."""
@@ -210,7 +217,7 @@ class Schedule:
             if len(dispatches) == MAX_DISPATCHES or rows > MAX_WORKGROUPS:
                 raise scope.fault(variant.id, f"the pass {name!r} is past the dispatch limits")
             shader, grid = self._shaders.get(name, scope), (ceil_div(workgroups, rows), rows)
-            uniforms += bytes(-len(uniforms) % _UNIFORM_ALIGNMENT)
+            uniforms += bytes(-len(uniforms) % OFFSET_ALIGNMENT)
             dispatches.append(Dispatch(shader, tensors, grid, len(uniforms)))
             uniforms += shader.pack_uniforms(scope, turn)
         sizes = {name: 4 * self._scope.count(size) for name, size in variant.intermediates.items()}

@@ -17,6 +17,8 @@ from .shaders import Shaders
 from .tensor import Tensor
 from .variadic import numbered, part_name, parts_among, require_few, whole_name
 
+MAX_SCHEDULES = 256  # that a kernel keeps
+
 
 class Scheduler:
     def __init__(
@@ -27,7 +29,7 @@ class Scheduler:
         if unknown := sorted(tunables.keys() - manifest.tunables.keys()):
             raise PackageError(f"{package.file}: no tunable {unknown[0]!r}")
         setting = {"device": facts, "tunables": tunables}
-        self._schedule = lru_cache(maxsize=256)(
+        self._schedule = lru_cache(maxsize=MAX_SCHEDULES)(
             partial(Schedule, package, Shaders(package), setting)
         )
         self._inputs = {spec.name: spec for spec in manifest.inputs}
@@ -127,7 +129,7 @@ class Scheduler:
         for name, valid in schedule.ranges.items():
             if not isinstance(inputs[name], Tensor):
                 inputs[name] = valid.admit(inputs[name])
-            elif not all(kind.nbytes for kind in schedule.outputs.values()):
+            elif schedule.has_empty_output:
                 valid.admit(inputs[name].numpy())  # no shader will look at them
         return schedule, inputs
 

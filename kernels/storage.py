@@ -1,5 +1,7 @@
 """A tensor as the bytes of a device buffer."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from .dtypes import STORAGE, name_of
@@ -19,6 +21,7 @@ def largest_buffer(limit: int) -> int:
     return min(limit, 2**31) // _VECTOR * _VECTOR
 
 
+@lru_cache(maxsize=1024)
 def buffer_size(nbytes: int, largest: int) -> int:
     """Padded to whole vec4, and to one of few sizes."""
     # It wastes a quarter at most, and of a very large one a thirty-second.

@@ -1,50 +1,56 @@
 """Tensors that stay on the device between calls."""
 
-from collections.abc import Collection
-from functools import partial
+from types import MappingProxyType
 from typing import NoReturn
 from weakref import WeakSet
 
 import numpy as np
 import wgpu
 
-from .buffers import Batch
+from .batch import Batch
+from .checks import Checks, raise_failure, settled
 from .device_queue import DeviceQueue
-from .errors import InvalidCall
+from .errors import DeviceError
 from .schedule import TensorType
 
-MAX_PENDING_CHECKS = 64
 
-
-class _Memory:
+class Memory:
     """A buffer, which is reused once all the tensors that share it are dropped."""
+
+    sharers: "WeakSet[Tensor] | None" = None  # from the first view on
 
     def __init__(self, queue: DeviceQueue, nbytes: int) -> None:
         self.buffer = queue.pool.lend(self, nbytes)
-        self.tensors: WeakSet[Tensor] = WeakSet()
 
 
 class Tensor:
-    """Made by `Device.upload` or by a kernel.
+    """Made by `Device.upload` or by a kernel. It gets its memory when that call is recorded.
 
-    A view has the elements of its `base` in another shape. They share a buffer until one of them
+    A view has the elements of its base in another shape. They share a buffer until one of them
     is overwritten, so that each behaves as if it had its own.
     """
 
-    def __init__(self, queue: DeviceQueue, kind: TensorType, base: "Tensor | None" = None) -> None:
+    checks: Checks = MappingProxyType({})
+    exposed = False  # the caller has its buffer, so no call on it may wait in the backlog
+    _memory: Memory | None = None
+    _is_view = False
+
+    def __init__(self, queue: DeviceQueue, kind: TensorType) -> None:
         self.queue = queue
         self.kind = kind
-        self.shape = kind.shape
-        self.dtype = np.dtype(kind.dtype)
-        self._is_view = base is not None
-        self._memory = base._memory if base else _Memory(queue, kind.nbytes)
-        self._memory.tensors.add(self)
-        # The index checks behind this tensor's values whose outcome is still on the device.
-        self.checks: frozenset[IndexCheck] = frozenset()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.kind.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(self.kind.dtype)
 
     @property
     def buffer(self) -> wgpu.GPUBuffer:
-        return self._memory.buffer
+        """For work of the caller's own, which follows every call that has returned."""
+        return self.queue.run_batch(self._expose)
 
     def __repr__(self) -> str:
         return f"Tensor({self.kind.dtype} {list(self.shape)} on {self.queue.name})"
@@ -65,56 +71,58 @@ class Tensor:
         """Wait for the values. Raises `InvalidCall` if an index on the way was out of range."""
         return self.queue.run_batch(self._download)
 
+    # What follows is for work that has the device.
+
+    def memory(self) -> Memory:
+        if not self._memory:
+            raise_failure(self.checks, DeviceError)  # of the call that was to give it some
+        assert self._memory
+        return self._memory
+
+    def allocate(self, nbytes: int) -> wgpu.GPUBuffer:
+        self._memory = Memory(self.queue, nbytes)
+        return self._memory.buffer
+
+    def become_view_of(self, base: "Tensor") -> None:
+        memory = base.memory()
+        memory.sharers = memory.sharers or WeakSet([base])
+        memory.sharers.add(self)
+        self._memory, self._is_view, self.exposed = memory, True, base.exposed
+
+    def unshare(self) -> None:
+        """Have the buffer alone, to overwrite it. Only views ever move to another buffer."""
+        shared = self.memory().sharers
+        if not shared or len(shared) == 1:
+            return
+        moving = [self] if self._is_view else [each for each in shared if each is not self]
+        copy = self._copy_of_memory()
+        copy.sharers = WeakSet(moving)
+        for tensor in moving:
+            tensor._memory = copy
+            shared.remove(tensor)
+
+    def _expose(self, batch: Batch) -> wgpu.GPUBuffer:
+        raise_failure(self.checks, DeviceError)
+        if not self.exposed:
+            for tensor in self.memory().sharers or [self]:
+                tensor.exposed = True
+            self.queue.exposures += 1
+            self.queue.catch_up()  # with what other threads have queued meanwhile
+        return self.memory().buffer
+
     def _download(self, batch: Batch) -> np.ndarray:
-        settle(self.queue, self.checks)
-        self.checks = frozenset()
-        batch.download(self.buffer, self.kind)
+        self.checks = settled(self.queue, self.checks)
+        raise_failure(self.checks)
+        batch.download(self.memory().buffer, self.kind)
         return batch.submit()[0]
 
     def _duplicate(self, batch: Batch) -> "Tensor":
         twin = Tensor(self.queue, self.kind)
-        twin.checks = self.checks
-        self._copy_to(twin.buffer, batch)
+        twin._memory, twin.checks = self._copy_of_memory(), self.checks
         return twin
 
-    def _copy_to(self, target: wgpu.GPUBuffer, batch: Batch) -> None:
-        batch.encoder.copy_buffer_to_buffer(self.buffer, 0, target, 0, self.buffer.size)
-        batch.submit()
-
-    def unshare(self) -> None:
-        """Have the buffer alone, to overwrite it. Only views ever move to another buffer."""
-        shared = self._memory
-        others = [tensor for tensor in shared.tensors if tensor is not self]
-        if not others:
-            return
-        copy = _Memory(self.queue, self.kind.nbytes)
-        self.queue.run_batch(partial(self._copy_to, copy.buffer))
-        for tensor in [self] if self._is_view else others:
-            shared.tensors.remove(tensor)
-            copy.tensors.add(tensor)
-            tensor._memory = copy
-
-
-class IndexCheck:
-    """A flag that one call's shaders raise if they meet an index out of range."""
-
-    def __init__(self, queue: DeviceQueue, batch: Batch, operator: str) -> None:
-        self.flag = Tensor(queue, TensorType((), "uint32"))
-        self.operator = operator
-        # Unlike a recorded command, an upload takes effect even if the batch is abandoned.
-        batch.upload(np.zeros((), np.uint32), self.flag.buffer)
-
-
-def settle(queue: DeviceQueue, checks: Collection[IndexCheck]) -> None:
-    """Wait for the checks, and raise if one failed."""
-
-    def read_flags(batch: Batch) -> list[np.ndarray]:
-        for check in checks:
-            batch.download(check.flag.buffer, check.flag.kind)
-        return batch.submit()
-
-    if not checks:
-        return
-    for check, raised in zip(checks, queue.run_batch(read_flags), strict=True):
-        if raised:
-            raise InvalidCall(f"{check.operator}: an index in a device tensor was out of range")
+    def _copy_of_memory(self) -> Memory:
+        source, copy = self.memory().buffer, Memory(self.queue, self.kind.nbytes)
+        self.queue.commands.encoder.copy_buffer_to_buffer(source, 0, copy.buffer, 0, source.size)
+        self.queue.commands.submit()
+        return copy

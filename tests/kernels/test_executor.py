@@ -7,6 +7,7 @@ import pytest
 from opconform.executors.protocol import Unsupported
 from opconform.executors.wgpu import WgpuExecutor
 from opconform.kernels import PackageError
+from opconform.kernels.launch import Launch
 from opconform.kernels.package import BUILT_IN
 from opconform.reference.case import Case
 
@@ -54,3 +55,29 @@ def test_a_graph_gets_the_outputs_that_it_lists_in_its_own_order():
 def test_the_declared_dtypes_are_those_of_the_data():
     limits = WgpuExecutor(packages=str(BUILT_IN / "ai.onnx.Where")).describe().limits
     assert {"float16", "bool"} < set(limits.dtypes)
+
+
+@pytest.mark.parametrize("calls", ["arrays", "queued", "in-place"])
+def test_calls_go_the_way_that_was_asked_for(calls, monkeypatch):
+    overwrote, queue = [], Launch.queue
+
+    def watch(launch, inputs):
+        outputs = queue(launch, inputs)
+        overwrote.append(outputs["output"] is inputs["data"])
+        return outputs
+
+    monkeypatch.setattr(Launch, "queue", watch)
+    assert WgpuExecutor(calls=calls).run(*scatter())[0].tolist() == [1, 7]
+    assert overwrote == {"arrays": [], "queued": [False], "in-place": [True]}[calls]
+
+
+@pytest.mark.parametrize(
+    ("calls", "ops"),
+    [("queued", "Gather,Pad,Split,Reshape"), ("in-place", "ScatterND,TensorScatter")],
+)
+def test_the_kernels_conform_on_device_tensors(opconform, calls, ops):
+    options = ["--op", ops, "--dtype", "float16,int32", "-k", "not graphs and not cliffs"]
+    done = opconform(
+        "run", "--effort=quick", "--pedantic", f"--executor-option=calls={calls}", *options
+    )
+    assert done.report.verdict == "conforms", done.text

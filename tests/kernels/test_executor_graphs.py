@@ -10,7 +10,8 @@ from opconform.executors.protocol import Unsupported
 from opconform.executors.replies import answer
 from opconform.executors.wgpu import WgpuExecutor
 from opconform.kernels import InvalidCall
-from opconform.kernels.buffers import Batch
+from opconform.kernels.batch import Batch
+from opconform.kernels.schedule import OFFSET_ALIGNMENT
 from opconform.reference.case import Case
 from opconform.reference.oracle import expect
 from opconform.reference.protos import Node
@@ -78,7 +79,8 @@ def test_computed_bounds_are_read_back_and_computed_indices_are_not(executor, tr
     }""")
     feeds = {"x": X, "numbers": np.int32([1, 3, 0])}
     assert lists(executor.run(model, feeds)) == right(model, feeds)
-    assert traffic[1] == [(1,), (1,), (), (2, 3)]  # the scalar says whether the indices were valid
+    *bounds, (_, flag_words), output = traffic[1]  # flags say whether the indices were valid
+    assert (bounds, flag_words, output) == ([(1,), (1,)], OFFSET_ALIGNMENT // 4, (2, 3))
     with pytest.raises(InvalidCall, match=r"Gather: .* out of range"):
         executor.run(model, feeds | {"numbers": np.int32([1, 3, 2])})
 

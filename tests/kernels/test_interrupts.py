@@ -12,9 +12,8 @@ from opconform.kernels import Device, InvalidCall, get_kernel
 from opconform.kernels.package import BUILT_IN
 
 SQUARE = np.arange(1, 17, dtype=np.float32).reshape(4, 4)
-DEVICE_FILES = {
-    str(BUILT_IN.with_name(f"{name}.py")) for name in ("buffers", "call", "device", "tensor")
-}
+ON_THE_DEVICE = ("batch", "call", "checks", "commands", "device", "launch", "pool", "tensor")
+DEVICE_FILES = {str(BUILT_IN.with_name(f"{name}.py")) for name in ON_THE_DEVICE}
 
 
 class Fuse:
@@ -86,18 +85,22 @@ def test_a_broken_call_does_not_change_the_next(device, mishap):
         np.testing.assert_array_equal(trilu(input=SQUARE, k=0)["output"], np.triu(SQUARE))
 
 
-@mishaps
-def test_a_call_in_place_happens_wholly_or_not_at_all(device, mishap):
+@pytest.mark.parametrize(
+    ("mishap", "is_queued"), [(interrupt, False), (interrupt, True), (exhaust_memory, False)]
+)
+def test_a_call_in_place_happens_wholly_or_not_at_all(device, mishap, is_queued):
     scatter = get_kernel("ai.onnx.ScatterND", device=device)
     total, where = device.upload(np.int32([0, 0])), device.upload(np.array([[0], [1]]))
+    ones = device.upload(np.int32([1, 1])) if is_queued else np.int32([1, 1])
 
     def add():
-        scatter(data=total, indices=where, updates=np.int32([1, 1]), reduction="add", in_place=True)
+        for _ in range(2 if is_queued else 1):
+            scatter(data=total, indices=where, updates=ones, reduction="add", in_place=True)
 
     before = 0
     for _ in each_point(mishap, device, add):
         first, second = total.numpy()
-        assert first == second in (before, before + 1)
+        assert first == second in range(before, before + 2 + is_queued)
         before = first
 
 

@@ -21,7 +21,7 @@ from opconform.kernels import (
     get_kernel,
 )
 from opconform.kernels.adapters import find_adapter
-from opconform.kernels.tensor import MAX_PENDING_CHECKS
+from opconform.kernels.checks import MAX_PAGES
 
 CALL = {"data": np.float32([1, 2, 3]), "indices": np.array([[-1]]), "updates": np.float32([9])}
 
@@ -131,8 +131,8 @@ def test_buffers_do_not_pile_up(scatter, device):
         gc.collect()
         return sum(isinstance(thing, wgpu.GPUBuffer) for thing in gc.get_objects())
 
-    assert live_buffers_after(range(1, 301)) >= live_buffers_after(range(301, 901))
-    assert len(total.checks) <= MAX_PENDING_CHECKS
+    # A chain holds up to some pages of flags.
+    assert live_buffers_after(range(1, 301)) + 2 * MAX_PAGES >= live_buffers_after(range(301, 901))
     assert total.numpy().tolist() == [900]
 
 
@@ -164,7 +164,7 @@ def test_a_call_that_dies_in_a_reference_cycle_leaves_its_buffers_usable():
     cycle = [kernel.bind(**CALL)]
     cycle.append(cycle)
     cycle[0].run()
-    kernel.device._bind_group.cache_clear()  # as an eviction does; it held the buffers too
+    kernel.device.queue.commands.release_buffers()  # the bind groups held them too
     del cycle
     gc.collect()
     assert kernel(**CALL)["output"].tolist() == [1, 2, 9]

@@ -26,6 +26,7 @@ def test_a_forked_child_is_refused_at_once_and_the_parent_goes_on():
     *child, parent = printed("""
 trilu = get_kernel("ai.onnx.Trilu")
 tensor = trilu.device.upload(np.ones((2, 2), np.int8))
+trilu(input=tensor)  # a second call would be queued
 if not os.fork():
     for attempt in (lambda: trilu(input=tensor), tensor.numpy, lambda: ones_kept(2), Device.open):
         try:

@@ -66,7 +66,7 @@ def test_a_bad_index_on_the_device_raises_and_writes_nothing(kernels, case, bad)
         output = bind().run(variant)["output"]
         with pytest.raises(InvalidCall, match="out of range"):
             output.numpy()
-        output.checks = frozenset()  # to look at what was written
+        output.checks = {}  # to look at what was written
         np.testing.assert_array_equal(output.numpy(), case.data, err_msg=variant)
 
 
