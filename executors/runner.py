@@ -189,7 +189,7 @@ class _Isolated(Runner):
                 self._stop()
         except TimeoutError:
             self._stop(grace=0)
-            progress.cut_off("hang", f"no answer in {self._patience():g} s")
+            progress.cut_off("hang", f"no answer in {round(self._patience(), 2):g} s")
         except (EOFError, Violation):
             progress.cut_off("crash", f"the process {self._stop()}")
         self._queue.popleft()

@@ -25,6 +25,7 @@ class Commands:
         self._uniforms_held = b""
         # WebGPU has no empty bindings, so this stands in where there is nothing to bind.
         self.zeros = device.create_buffer(size=4096, usage=_USAGE.STORAGE)
+        self.were_lost = False  # whether the last submit failed
         self.discard()
 
     def discard(self) -> None:
@@ -67,6 +68,7 @@ class Commands:
             compute.dispatch_workgroups(*grid)
 
     def submit(self) -> None:
+        self.were_lost = True  # until the end
         if self._uniforms_due and self._uniforms_due != self._uniforms_held:
             self._uniforms_held = b""  # unknown, should the write end in an error
             self._queue.write_buffer(self._uniforms, 0, self._uniforms_due)
@@ -75,6 +77,7 @@ class Commands:
         recorded = self.encoder.finish()
         self.discard()
         self._queue.submit([recorded])
+        self.were_lost = False
 
     def release_buffers(self) -> None:
         """After this, any buffer of the pool may be destroyed."""

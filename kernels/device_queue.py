@@ -65,7 +65,7 @@ class DeviceQueue:
         return self.run(in_turn)
 
     def defer(self, record: Callable[[], None], weight: float) -> None:
-        """Queue a function that records commands, and raises nothing."""
+        """Queue a function that records commands. If it raises, the device counts as lost."""
         claim_webgpu()
         if self._loss:
             raise DeviceError(self._loss)

@@ -102,6 +102,8 @@ class Launch:
         try:
             self.record(inputs, outputs)
         except (wgpu.GPUError, DeviceError, MemoryError) as error:
+            if self._queue.commands.were_lost:  # and with them the calls before this one
+                raise
             failure = Failure(DeviceError, self._queue.cause_of(error))
             for tensor in outputs.values():
                 tensor.checks = {failure: 1}

@@ -238,6 +238,27 @@ def test_a_lack_of_memory_spoils_what_follows_and_nothing_else(device, kernels, 
             use()
 
 
+def test_a_submit_that_fails_among_queued_calls_leaves_no_stale_answer(monkeypatch):
+    def refuse_once(queue, commands):
+        monkeypatch.undo()
+        raise wgpu.GPUOutOfMemoryError("no room")
+
+    device = Device.open()
+    scatter, flatten = (
+        get_kernel(f"ai.onnx.{op}", device=device) for op in ("ScatterND", "Flatten")
+    )
+    first, second, one, where = map(device.upload, [*np.int32([[0], [0], [1]]), [[0]]])
+    add = {"indices": where, "updates": one, "reduction": "add", "in_place": True}
+    scatter(data=first, **add)
+    _view = flatten(input=second)  # so that the call on its base must submit a copy
+    scatter(data=first, **add)
+    scatter(data=second, **add)
+    monkeypatch.setattr(type(device.wgpu.queue), "submit", refuse_once)
+    for _ in range(2):
+        with pytest.raises(DeviceError, match="no room"):
+            first.numpy()
+
+
 @pytest.mark.parametrize("calls", ["1", "3"])
 def test_a_lost_device_answers_no_more_with_or_without_a_backlog(calls):
     program = """
