@@ -42,6 +42,8 @@ def summary(groups: dict[str, list[Row]]) -> str:
     for name in RANKED:
         for key, peer in PEERS.items():
             rows.append(spread(f"{name}, GPU time against {peer}", ratios(groups[name], key)))
+        loops = ratios(groups[name], "torch_loop_ms", "loop_ms")
+        rows.append(spread(f"{name}, in a loop against PyTorch CUDA", loops))
         whole_calls = ratios(groups[name], "onnxruntime_numpy_ms", "numpy_ms")
         rows.append(spread(f"{name}, NumPy to NumPy against onnxruntime WebGPU", whole_calls))
     return table(["speed-up", "geometric mean", "least", "most"], rows)

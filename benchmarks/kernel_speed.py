@@ -69,6 +69,9 @@ class Job:
         kernel = kernel_for(self.op, bench.device)
         return {"numpy_ms": wall_ms(partial(kernel, **self.inputs, **self.case.attributes))}
 
+    def loop(self, bench: Bench) -> Row:
+        return {"loop_ms": bench.loop_ms(kernel_for(self.op, bench.device), self.case, self.inputs)}
+
     def torch(self) -> Row:
         import kernel_torch
 
@@ -76,7 +79,7 @@ class Job:
         call = kernel_torch.prepare(self.op, self.tensors, self.case.attributes | lists)
         pairs = zip(kernel_torch.results(call), expect(self.node).outputs, strict=True)
         self._require_right([result.reshape(right.shape) for result, right in pairs])
-        return {"torch_ms": kernel_torch.gpu_ms(call)}
+        return {"torch_ms": kernel_torch.gpu_ms(call), "torch_loop_ms": kernel_torch.wall_ms(call)}
 
     def onnxruntime(self) -> Row:
         import kernel_onnxruntime
@@ -137,6 +140,7 @@ def rows(args: argparse.Namespace, best: Bench, browser: Bench) -> Iterator[Row]
             }
             if not hard:
                 steps["numpy"] = partial(job.numpy, best)
+                steps["loop"] = partial(job.loop, best)
                 steps |= {peer: getattr(job, peer) for peer in args.peers}
             yield {"group": group, "op": op, "case": case.name, **attempt(steps)}
 

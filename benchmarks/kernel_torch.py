@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from opconform.kernels.bench import FLUSH_BYTES, REPEATS
+from opconform.kernels.bench import FLUSH_BYTES, REPEATS, loop_ms
 
 Call = Callable[[], Tensor | list[Tensor]]
 Integers = list[int]
@@ -197,6 +197,10 @@ def results(call: Call) -> list[np.ndarray]:
     if not all(tensor.is_contiguous() for tensor in tensors):
         raise ValueError("the result is a strided view, so its copy would go untimed")
     return [tensor.cpu().numpy() for tensor in tensors]
+
+
+def wall_ms(call: Call) -> float:
+    return loop_ms(call, torch.cuda.synchronize)
 
 
 def gpu_ms(call: Call) -> float:

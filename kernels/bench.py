@@ -1,11 +1,13 @@
-"""Check and time kernels: on the device with a cold cache, and from NumPy to NumPy."""
+"""Check and time kernels: on the device with a cold cache, in a loop, and from NumPy to NumPy."""
 
 import statistics
 import time
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import wgpu
@@ -23,6 +25,7 @@ SOFTWARE_FLUSH_BYTES = 16 << 20
 # A timing repeats this often, unless that would take longer than the budget.
 REPEATS = 25
 BUDGET_MS = 200
+LOOP_CALLS = 200
 WAKE_MARGIN, WAKE_SECONDS = 1.03, 2
 
 _FLUSH = """
@@ -106,12 +109,19 @@ class Bench:
     def bind(self, kernel: Kernel, case: BenchCase, inputs: Mapping[str, np.ndarray]) -> Call:
         """The case as a call on device tensors."""
         kernel.bind(in_place=False, **inputs, **case.attributes)  # refuses before any upload
+        return kernel.bind(in_place=False, **self._on_device(kernel, inputs), **case.attributes)
+
+    def loop_ms(self, kernel: Kernel, case: BenchCase, inputs: Mapping[str, np.ndarray]) -> float:
+        call = partial(kernel, **self._on_device(kernel, inputs), **case.attributes)
+        self.wake()
+        return loop_ms(call, self.device.wait)
+
+    def _on_device(self, kernel: Kernel, inputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
         on_host = {spec.name for spec in kernel.manifest.inputs if spec.on_host}
-        tensors = {
+        return {
             name: array if name in on_host else self.device.upload(array)
             for name, array in inputs.items()
         }
-        return kernel.bind(in_place=False, **tensors, **case.attributes)
 
     def measure(self, case: BenchCase, call: Call, variant: str, check: Check) -> Timing:
         """Time a variant. Raises `WrongResult` instead if its output fails the check."""
@@ -143,5 +153,17 @@ def wall_ms(call: Callable[[], object]) -> float:
     return statistics.median(times)
 
 
-def _repeats(first_ms: float) -> int:
-    return REPEATS if first_ms * REPEATS < BUDGET_MS else max(int(BUDGET_MS / first_ms), 3)
+def loop_ms(call: Callable[[], object], wait: Callable[[], object]) -> float:
+    """The time of each call in a loop that ends with a wait for the device."""
+
+    def loop(calls: int) -> None:
+        for _ in range(calls):
+            call()
+        wait()
+
+    calls = _repeats(wall_ms(partial(loop, 1)), LOOP_CALLS)
+    return wall_ms(partial(loop, calls)) / calls
+
+
+def _repeats(first_ms: float, most: int = REPEATS) -> int:
+    return most if first_ms * most < BUDGET_MS else max(int(BUDGET_MS / first_ms), 3)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ....kernels.package import Package
     from ....reference.case import Case
 
-_ROW = "{:<18} {:<28} {:>10} {:>8} {:>10}"
+_ROW = "{:<18} {:<28} {:>10} {:>8} {:>10} {:>10}"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=V1,V2",
         help="try each of these values for a tunable; repeatable",
     )
-    add("--gpu-only", action="store_true", help="skip the time from NumPy to NumPy")
+    add("--gpu-only", action="store_true", help="skip the times by the host's clock")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
 
 
@@ -69,7 +69,7 @@ def main(args: argparse.Namespace) -> int:
     bench = Bench(Device.open(args.adapter, parse_features(args.features)))
     copy_gb_per_s = bench.copy_bytes_per_ms / 1e6
     print(f"{bench.device.name}: a plain copy moves {copy_gb_per_s:,.1f} GB/s")
-    print(_ROW.format("case", "variant (* is picked)", "GPU ms", "of copy", "NumPy ms"))
+    print(_ROW.format("case", "variant (* is picked)", "GPU ms", "of copy", "NumPy ms", "loop ms"))
     rows = []
     for package, cases in chosen:
         kernels = [(s, Kernel(package, bench.device, s)) for s in _settings(package, args.tune)]
@@ -170,6 +170,7 @@ def _rows(
                 row["wrong"] = str(error)
             if "gpu_ms" in row and row["picked"] and not args.gpu_only:
                 row["numpy_ms"] = wall_ms(partial(kernel, **inputs, **case.attributes))
+                row["loop_ms"] = bench.loop_ms(kernel, case, inputs)
             yield row
 
 
@@ -182,5 +183,6 @@ def _line(row: dict[str, Any]) -> str:
     if "wrong" in row:
         return f"{row['case']:<18} {label:<28} WRONG: {row['wrong']}"
     numpy_ms = f"{row['numpy_ms']:.2f}" if "numpy_ms" in row else ""
-    times = f"{row['gpu_ms']:.4f}", f"{row['copy_share']:.0%}", numpy_ms
+    loop_ms = f"{row['loop_ms']:.4f}" if "loop_ms" in row else ""
+    times = f"{row['gpu_ms']:.4f}", f"{row['copy_share']:.0%}", numpy_ms, loop_ms
     return _ROW.format(row["case"], label, *times).rstrip()
