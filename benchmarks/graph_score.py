@@ -168,6 +168,7 @@ def alarms(args: argparse.Namespace) -> None:
                 print(f"{name}, seed {seed}: {text}\n{graph}", file=sys.stderr)
             counts.append(len(found))
         rows.append([seed, len(drawn), *counts])
+        print(*rows[-1], file=sys.stderr)
     table(["seed", "graphs", *(f"not passed: {name}" for name in executors)], rows)
 
 

@@ -19,6 +19,7 @@ from .schema import InvalidCase, holds_values, schema
 from .verdict import has_exact_bits
 
 _LEAST_ROOM = 2**12
+_LONGEST_EMPTY_SIDE = 2**20
 
 
 def checked(
@@ -185,15 +186,21 @@ def settled(step: Case, outputs: Sequence[np.ndarray], read: Collection[str]) ->
             raise InvalidCase(f"{name!r} has several right values, and another node reads it")
 
 
+def require_room(step: Case, most: int) -> None:
+    """An empty output may have a vast side, whose positions would fill the memory."""
+    shape = operator_of(step).output_shape(step) or ()
+    fits = prod(shape) <= most and max(shape, default=0) <= max(most, _LONGEST_EMPTY_SIDE)
+    require(fits, f"{step.op} makes too much")
+
+
 def checked_values(case: Case, feeds: Tensors, most: int = MOST_ELEMENTS) -> Tensors:
     """Every tensor under some feeds. It raises as `checked` does, but reads no declaration."""
     read = {name for node in case.nodes for name in node.inputs}
 
     def compute(step: Case) -> Sequence[np.ndarray]:
         check(step)
-        operator = operator_of(step)
-        require(prod(operator.output_shape(step) or ()) <= most, f"{step.op} makes too much")
-        outputs = operator.outputs(step)
+        require_room(step, most)
+        outputs = operator_of(step).outputs(step)
         settled(step, outputs, read)
         return outputs
 

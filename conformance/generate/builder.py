@@ -14,7 +14,7 @@ from ...reference.case import Case
 from ...reference.contract import check
 from ...reference.definition import Shape, require
 from ...reference.dtypes import dtype_name
-from ...reference.operators import bulk, operator_of
+from ...reference.operators import operator_of
 from ...reference.protos import Node
 from ...reference.schema import holds_values, schema
 from . import values
@@ -188,7 +188,8 @@ class Builder:
         step = Case((node,), self.opset, node.made, ({n: self[n] for n in inputs if n},))
         require(step.dtype in self.scope.dtypes or not step.values, "its dtype is out of scope")
         check(step)
-        require(bulk(step) <= LARGEST, "too large")
+        require(step.size <= LARGEST, "too large")
+        graphs.require_room(step, LARGEST)
         outputs = operator_of(step).outputs(step)
         graphs.settled(step, outputs, read=())
         self.nodes.append(node)

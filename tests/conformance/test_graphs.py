@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
+from opconform.conformance.generate.builder import Builder
 from opconform.conformance.generate.choices import Seeded
 from opconform.conformance.generate.common import DTYPE
 from opconform.conformance.generate.plan import EFFORTS
@@ -89,6 +90,13 @@ def test_sessions_grow_shrink_go_empty_and_return(op):
     choices, pins = Seeded(op), {OPERATOR: op, OPEN: "all open", RERUNS: True}
     met = {change for _ in range(10) for change in changes_of(PLAN.draw(choices, pins))}
     assert met == set(CHANGES)
+
+
+def test_no_node_makes_an_empty_tensor_with_a_vast_side():
+    graph = Builder(Seeded(""), PLAN.scope, 18, "float32")
+    indices, depth, values = np.empty(0, np.int64), np.array(2**59), np.float32([0, 1])
+    with pytest.raises(ValueError, match="makes too much"):
+        graph.node("OneHot", *map(graph.fed, (indices, depth, values)))
 
 
 def test_feeds_stay_small_where_many_axes_of_one_length_would_grow():
