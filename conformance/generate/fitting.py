@@ -17,6 +17,8 @@ from .subject import Subject
 _TRIES = 12
 # Those of a node that is drawn with nothing to fit, so that the nodes after it have room.
 _MOST_ELEMENTS, _HIGHEST_RANK, _MOST_TENSORS = 160, 5, 6
+# A computed shape can give any rank, and a case's size doubles with each axis.
+_HIGHEST_FITTED_RANK = 16
 
 
 def drawn(graph: Builder, subject: Subject, name: str = "", dtype: str = "") -> Case:
@@ -43,6 +45,7 @@ def fitted(
     graph: Builder, subject: Subject, tensor: np.ndarray, name: str = ""
 ) -> tuple[Case, str]:
     """A case that has a tensor of this shape as an input, and the case's name for that input."""
+    require(tensor.ndim <= _HIGHEST_FITTED_RANK, "too many axes")
     formals = [each.name for each in schema(subject.name, graph.opset).inputs.formals]
     name = name or next((n for n in formals if holds_values(subject.name, n)), formals[0])
     dtype = dtype_name(tensor.dtype) if holds_values(subject.name, name) else graph.dtype

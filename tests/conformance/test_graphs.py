@@ -14,6 +14,7 @@ from hypothesis.errors import InvalidArgument
 from opconform.conformance.generate.builder import Builder
 from opconform.conformance.generate.choices import Seeded
 from opconform.conformance.generate.common import DTYPE
+from opconform.conformance.generate.fitting import fitted
 from opconform.conformance.generate.plan import EFFORTS
 from opconform.conformance.graphs.plan import OPEN, OPERATOR, PATTERN, RERUNS, GraphPlan
 from opconform.conformance.graphs.sessions import CHANGES, changes_of, dimensions_of, with_session
@@ -97,6 +98,12 @@ def test_no_node_makes_an_empty_tensor_with_a_vast_side():
     indices, depth, values = np.empty(0, np.int64), np.array(2**59), np.float32([0, 1])
     with pytest.raises(ValueError, match="makes too much"):
         graph.node("OneHot", *map(graph.fed, (indices, depth, values)))
+
+
+def test_no_node_is_fitted_to_a_tensor_of_very_many_axes():
+    graph = Builder(Seeded(""), PLAN.scope, 18, "float32")
+    with pytest.raises(ValueError, match="too many axes"):
+        fitted(graph, SUBJECTS["ScatterND"], np.ones((1,) * 51, np.float32))
 
 
 def test_feeds_stay_small_where_many_axes_of_one_length_would_grow():
