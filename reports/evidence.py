@@ -10,7 +10,7 @@ from onnx import GraphProto, printer
 
 from ..reference.case import Case
 from ..reference.dtypes import dtype_name
-from ..reference.operators import operator_of
+from ..reference.operators import OPERATORS, operator_of
 from ..reference.origins import origins
 from ..reference.protos import Node, node_proto
 from ..reference.schema import Attribute
@@ -77,7 +77,7 @@ def view_of(evidence: Evidence) -> View:
         got=None if got is None else window("got", got, marked=True),
         size=sum(each.size for each in evidence.cases),
     )
-    if case.is_single:
+    if case.is_single and case.op in OPERATORS:  # glue has no finding of its own to name it
         view.attributes = {name: _attribute_text(value) for name, value in case.attributes.items()}
     else:
         view.signature = _signature(case)

@@ -1,5 +1,6 @@
 """A report's findings as a list of faults: one for each cause, whatever operators it shows in."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -80,7 +81,7 @@ def are_one_fault(first: Finding, second: Finding) -> bool:
     if first.kind != second.kind or first.is_on_invalid_case or second.is_on_invalid_case:
         return False
     if first.kind == "error":
-        return _gist(first) == _gist(second) or _have_one_cause(first, second)
+        return _words(first) == _words(second) or _have_one_cause(first, second)
     if first.kind == "crash":  # spoilt memory ends a process now by one signal, now by another
         places = {_last_words(first), _last_words(second)} - {""}
         return len(places) < 2 and _have_one_cause(first, second)
@@ -118,6 +119,11 @@ def _operators(finding: Finding) -> list[str]:
 
 def _gist(finding: Finding) -> str:
     return _cached_gist(finding.summary, *_operators(finding))
+
+
+def _words(finding: Finding) -> list[str]:
+    """A message may name two things that clash in either order."""
+    return sorted(re.findall(r"[\w#]+|\S", _gist(finding)))
 
 
 def _flaw(finding: Finding) -> str:

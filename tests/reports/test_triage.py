@@ -88,6 +88,11 @@ def test_errors_are_one_fault_where_their_messages_have_one_gist(build):
     )
     assert groups(report) == {frozenset({"Gather", "Trilu"}), frozenset({"ScatterND"})}
     assert entries_of(report)[0].title == "rank 3 of f(data[0]:f32[1,2]) is too high"
+    swapped = (
+        error("Gather", "cannot unify U32 with I32."),
+        error("Trilu", "cannot unify I8 with U8."),
+    )
+    assert len(groups(build.report(*swapped))) == 1
 
 
 def test_errors_with_one_cause_are_one_fault_whatever_they_say(build):
