@@ -15,7 +15,7 @@ from .learn import Facts, Learner
 from .losses import losses_in, share_a_loss
 from .needs import are_of_two_faults, needs_of_both
 from .reproduce import Reproduction
-from .separate import are_two_faults, common_to, messages_like, shared_effects
+from .separate import are_two_faults, common_to, messages_like, shared_effects, with_message_of
 from .vary import Variations
 
 # Fresh cases: at the start, for each round of testing a cause, and for the last count of its rate.
@@ -103,7 +103,10 @@ class Inquiry:
         old, new = other.finding.kind, self._witness.verdict.kind
         if old != new and (old in _WITHOUT_AN_ANSWER or new in ("crash", "hang")):
             return False
-        return not are_two_faults(self._plan, other.failures, own, [*other.passes, *self._passes])
+        older = other.failures
+        if old == new == "error":  # a few strays with the other's message are no tie between them
+            older, own = with_message_of(theirs, older), with_message_of(facts, own)
+        return not are_two_faults(self._plan, older, own, [*other.passes, *self._passes])
 
     def _hidden_regions(self) -> list[Cause]:
         """Where another fault may hide this one, neither a pass nor a failure tells anything."""

@@ -73,6 +73,11 @@ def messages_like(message: str, failures: Sequence[Facts]) -> list[str]:
     return [other for other in _messages(failures) if are_alike(message, other)]
 
 
+def with_message_of(witness: Facts, failures: Sequence[Facts]) -> list[Facts]:
+    alike = messages_like(witness.get("message", ""), failures)
+    return [each for each in failures if each.get("message", "") in alike] or [witness]
+
+
 def _messages(failures: Sequence[Facts]) -> list[str]:
     return list(dict.fromkeys(each.get("message", "") for each in failures))
 
