@@ -127,7 +127,7 @@ def test_twins_are_valid_as_they_are_made(op):
     """Before any is filtered out: other values always fit, and the rest often enough."""
     subject, made, valid = SUBJECTS[op], Counter(), Counter()
     dtypes = tuple(subject.cells({}))
-    for case in sample(cases(op, dtype="int32", empty="no"), 40):
+    for case in sample(cases(op, dtype="int32", empty="no"), 100):
         for respect, edit in twin_edits(subject, case, dtypes):
             made[respect] += 1
             valid[respect] += edits.apply(edit, case) is not None
