@@ -44,7 +44,7 @@ class QueuedCall:
         in_place: bool,
     ) -> None:
         self._device = kernel.device
-        on_host = {spec.name for spec in kernel.manifest.inputs if spec.on_host}
+        on_host = kernel.manifest.host_inputs
         self._arrays = {
             name: value
             for name, value in arguments.items()

@@ -117,7 +117,7 @@ class Bench:
         return loop_ms(call, self.device.wait)
 
     def _on_device(self, kernel: Kernel, inputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
-        on_host = {spec.name for spec in kernel.manifest.inputs if spec.on_host}
+        on_host = kernel.manifest.host_inputs
         return {
             name: array if name in on_host else self.device.upload(array)
             for name, array in inputs.items()

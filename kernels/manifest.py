@@ -194,6 +194,10 @@ class Manifest(Routes):
         return [spec.name for spec in (*self.inputs, *self.outputs) if spec.variadic]
 
     @property
+    def host_inputs(self) -> set[str]:
+        return {spec.name for spec in self.inputs if spec.on_host}
+
+    @property
     def in_place_outputs(self) -> dict[str, str]:
         """For each output that may overwrite an input, that input."""
         return {spec.name: spec.in_place for spec in self.outputs if spec.in_place}

@@ -34,7 +34,7 @@ class Scheduler:
         )
         self._inputs = {spec.name: spec for spec in manifest.inputs}
         self._variadic = {spec.name: spec for spec in manifest.inputs if spec.variadic}
-        self._on_host = {spec.name for spec in manifest.inputs if spec.on_host}
+        self._on_host = manifest.host_inputs
         features = frozenset(facts["features"])
         self.variants = [v.id for v in manifest.variants if features.issuperset(v.features)]
 
