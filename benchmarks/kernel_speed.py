@@ -10,17 +10,18 @@ recorded with its cause, and the run goes on.
 import argparse
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from fnmatch import fnmatchcase
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import kernel_tiny
 import numpy as np
-from kernel_untuned import random_cases, yardstick
+from kernel_untuned import random_calls, random_sums
+from kernel_yardstick import yardstick
 
 from opconform.conformance.cli.commands.bench import checker
 from opconform.kernels import Device, get_kernel
@@ -31,9 +32,12 @@ from opconform.reference.case import Case
 from opconform.reference.contract import case_of_call
 from opconform.reference.oracle import expect
 
+if TYPE_CHECKING:
+    from kernel_torch import Peer
+
 Row = dict[str, Any]
-GROUPS = ["workload", "cliff", "untuned", "tiny"]
-PEERS = ["torch", "onnxruntime"]
+GROUPS = ["workload", "cliff", "untuned", "sums", "tiny"]
+PEERS = ["torch", "compiled", "torch_deterministic", "onnxruntime"]
 WGPU_ONLY = {"shader-float32-atomic"}
 kernel_for = cache(lambda op, device: get_kernel(f"ai.onnx.{op}", device=device))
 
@@ -49,12 +53,16 @@ class Job:
         self.lists = [name for name, recipe in case.inputs.items() if recipe.data is not None]
         self.tensors = {name: x for name, x in self.inputs.items() if name not in self.lists}
 
-    def timing(self, bench: Bench) -> Timing:
-        call = bench.bind(kernel_for(self.op, bench.device), self.case, self.inputs)
-        return bench.measure(self.case, call, call.variants[0], self.check)
+    def timing(self, bench: Bench, *, deterministic: bool = False) -> Timing:
+        case = self.case.model_copy(update={"deterministic": deterministic})
+        prepared = bench.prepare(kernel_for(self.op, bench.device), case, self.inputs)
+        return bench.measure(prepared, prepared.call.variants[0], self.check)
 
     def ours(self, bench: Bench) -> Row:
         return asdict(self.timing(bench))
+
+    def deterministic(self, bench: Bench) -> Row:
+        return {"deterministic_ms": self.timing(bench, deterministic=True).gpu_ms}
 
     def against_yardstick(self, bench: Bench) -> Row:
         timing = self.timing(bench)
@@ -73,13 +81,34 @@ class Job:
         return {"loop_ms": bench.loop_ms(kernel_for(self.op, bench.device), self.case, self.inputs)}
 
     def torch(self) -> Row:
+        peer = self._checked(self._peer())
+        return {"torch_ms": peer.gpu_ms(), "torch_loop_ms": peer.loop_ms()}
+
+    def compiled(self) -> Row:
+        peer = self._peer()
+        peer.compile()
+        return {"compiled_ms": self._checked(peer).gpu_ms()}
+
+    def torch_deterministic(self) -> Row:
         import kernel_torch
 
-        lists = {name: self.inputs[name].tolist() for name in self.lists}
-        call = kernel_torch.prepare(self.op, self.tensors, self.case.attributes | lists)
-        pairs = zip(kernel_torch.results(call), expect(self.node).outputs, strict=True)
+        with kernel_torch.deterministic():
+            return {"torch_deterministic_ms": self._checked(self._peer()).gpu_ms()}
+
+    def _peer(self) -> "Peer":
+        from kernel_torch import Peer
+
+        settings = self.case.attributes | {name: self.inputs[name].tolist() for name in self.lists}
+        return Peer(self.op, self.tensors, settings, in_place=self.case.in_place)
+
+    def _checked(self, peer: "Peer") -> "Peer":
+        pairs = zip(peer.results(self._expected[0].dtype), self._expected, strict=True)
         self._require_right([result.reshape(right.shape) for result, right in pairs])
-        return {"torch_ms": kernel_torch.gpu_ms(call), "torch_loop_ms": kernel_torch.wall_ms(call)}
+        return peer
+
+    @cached_property
+    def _expected(self) -> Sequence[np.ndarray]:
+        return expect(self.node).outputs
 
     def onnxruntime(self) -> Row:
         import kernel_onnxruntime
@@ -98,7 +127,7 @@ class Job:
         }
 
     def _require_right(self, outputs: list[np.ndarray]) -> None:
-        if wrong := self.check(*outputs):
+        if wrong := self.check(*outputs, pedantic=False):
             raise ValueError(f"wrong result: {wrong}")
 
 
@@ -114,7 +143,9 @@ def attempt(steps: dict[str, Callable[[], Row]]) -> Row:
 
 def cases_of(group: str, seed: int) -> list[tuple[str, BenchCase]]:
     if group == "untuned":
-        return random_cases(seed)
+        return random_calls(seed)
+    if group == "sums":
+        return random_sums(seed)
     return [
         (folder.name.rpartition(".")[2], case)
         for folder in package_folders()
@@ -123,26 +154,33 @@ def cases_of(group: str, seed: int) -> list[tuple[str, BenchCase]]:
     ]
 
 
+def steps_of(group: str, job: Job, best: Bench, browser: Bench) -> dict[str, Callable[[], Row]]:
+    ours = {"ours": partial(job.ours, best)}
+    in_a_browser = {"browser": partial(job.browser, browser)}
+    if group == "cliff":
+        return {"ours": partial(job.against_yardstick, best)} | in_a_browser
+    if group == "sums":
+        ours["deterministic"] = partial(job.deterministic, best)
+        return ours | {"torch_deterministic": job.torch_deterministic}
+    steps = ours | {"loop": partial(job.loop, best), "torch": job.torch, "compiled": job.compiled}
+    if group == "workload":
+        steps |= in_a_browser | {"numpy": partial(job.numpy, best), "onnxruntime": job.onnxruntime}
+    return steps
+
+
 def rows(args: argparse.Namespace, best: Bench, browser: Bench) -> Iterator[Row]:
+    left_out = set(PEERS) - set(args.peers)
     for group in args.groups:
         if group == "tiny":
             for op in kernel_tiny.CASES:
                 steps = {"ours": partial(kernel_tiny.measure, best.device, op)}
                 yield {"group": group, "op": op, "case": op, **attempt(steps)}
         for op, case in cases_of(group, args.seed):
-            if not fnmatchcase(case.name, args.only):
-                continue
-            job = Job(op, case)
-            hard = group != "workload"
-            steps = {
-                "ours": partial(job.against_yardstick if hard else job.ours, best),
-                "browser": partial(job.browser, browser),
-            }
-            if not hard:
-                steps["numpy"] = partial(job.numpy, best)
-                steps["loop"] = partial(job.loop, best)
-                steps |= {peer: getattr(job, peer) for peer in args.peers}
-            yield {"group": group, "op": op, "case": case.name, **attempt(steps)}
+            if fnmatchcase(case.name, args.only):
+                steps = steps_of(group, Job(op, case), best, browser)
+                row = attempt({name: step for name, step in steps.items() if name not in left_out})
+                reduces = case.attributes.get("reduction", "none") != "none"
+                yield {"group": group, "op": op, "case": case.name, "reduces": reduces, **row}
 
 
 def installed(name: str) -> str | None:

@@ -2,11 +2,14 @@
 
 Indices are flattened and uploaded beforehand, so PyTorch is timed on the operation alone.
 Where PyTorch gives a strided view, the call makes it contiguous, as ONNX's outputs are.
+PyTorch has few kernels for unsigned types and bool, so it gets the same bits as a type that it has.
 """
 
 import math
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,8 @@ from opconform.kernels.bench import FLUSH_BYTES, REPEATS, loop_ms
 Call = Callable[[], Tensor | list[Tensor]]
 Integers = list[int]
 REDUCTIONS = {"mul": "prod", "max": "amax", "min": "amin", "mean": "mean"}
+BOOL_REDUCTIONS = {"add": "max", "mul": "min"}
+STAND_INS = {"uint16": "int16", "uint32": "int32", "uint64": "int64", "bool": "uint8"}
 PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
 
@@ -34,24 +39,36 @@ def trilu(input: Tensor, upper: int = 1) -> Call:
     return input.triu if upper else input.tril
 
 
-def scatter_nd(data: Tensor, indices: Tensor, updates: Tensor, reduction: str = "none") -> Call:
+def _method(name: str, *, in_place: bool) -> Callable[..., Tensor]:
+    return getattr(Tensor, f"{name}_" if in_place else name)
+
+
+def scatter_nd(
+    data: Tensor, indices: Tensor, updates: Tensor, reduction: str = "none", in_place: bool = False
+) -> Call:
     table, rows = _rows(data, indices)
-    updates = updates.reshape(-1, *table.shape[1:])
-    if reduction == "none":
-        return lambda: table.index_copy(0, rows, updates)
-    if reduction == "add":
-        return lambda: table.index_add(0, rows, updates)
-    return lambda: table.index_reduce(0, rows, updates, REDUCTIONS[reduction])
+    arguments = 0, rows, updates.reshape(-1, *table.shape[1:])
+    if reduction in REDUCTIONS:
+        arguments += (REDUCTIONS[reduction],)
+    name = {"none": "index_copy", "add": "index_add"}.get(reduction, "index_reduce")
+    method = _method(name, in_place=in_place)
+    return lambda: method(table, *arguments)
 
 
 def scatter_elements(
-    data: Tensor, indices: Tensor, updates: Tensor, axis: int = 0, reduction: str = "none"
+    data: Tensor,
+    indices: Tensor,
+    updates: Tensor,
+    axis: int = 0,
+    reduction: str = "none",
+    in_place: bool = False,
 ) -> Call:
-    if reduction == "none":
-        return lambda: data.scatter(axis, indices, updates)
-    if reduction == "add":
-        return lambda: data.scatter_add(axis, indices, updates)
-    return lambda: data.scatter_reduce(axis, indices, updates, REDUCTIONS[reduction])
+    arguments = axis, indices, updates
+    if reduction in REDUCTIONS:
+        arguments += (REDUCTIONS[reduction],)
+    name = {"none": "scatter", "add": "scatter_add"}.get(reduction, "scatter_reduce")
+    method = _method(name, in_place=in_place)
+    return lambda: method(data, *arguments)
 
 
 def gather(data: Tensor, indices: Tensor, axis: int = 0) -> Call:
@@ -71,7 +88,12 @@ def gather_elements(data: Tensor, indices: Tensor, axis: int = 0) -> Call:
 
 
 def tensor_scatter(
-    past_cache: Tensor, update: Tensor, write_indices: Tensor, mode: str = "linear", axis: int = -2
+    past_cache: Tensor,
+    update: Tensor,
+    write_indices: Tensor,
+    mode: str = "linear",
+    axis: int = -2,
+    in_place: bool = False,
 ) -> Call:
     axis %= past_cache.ndim
     length, capacity = update.shape[axis], past_cache.shape[axis]
@@ -79,7 +101,8 @@ def tensor_scatter(
     lanes, steps = (torch.arange(n, device=starts.device) for n in (len(starts), length))
     rows = (lanes[:, None] * capacity + (starts[:, None] + steps) % capacity).flatten()
     table, update = past_cache.flatten(0, axis), update.flatten(0, axis)
-    return lambda: table.index_copy(0, rows, update)
+    method = _method("index_copy", in_place=in_place)
+    return lambda: method(table, 0, rows, update)
 
 
 def slice_(
@@ -138,7 +161,8 @@ def reverse_sequence(input: Tensor, sequence_lens: Tensor) -> Call:
 
 
 def where(condition: Tensor, X: Tensor, Y: Tensor) -> Call:
-    return lambda: torch.where(condition, X, Y)
+    mask = condition.view(torch.bool)
+    return lambda: torch.where(mask, X, Y)
 
 
 def reshape(data: Tensor, shape: Integers) -> Call:
@@ -185,36 +209,72 @@ CALLS: dict[str, Callable[..., Call]] = {
 }
 
 
-def prepare(op: str, inputs: Mapping[str, np.ndarray], settings: Mapping[str, Any]) -> Call:
-    """The settings are the attributes and the inputs that stay on the host."""
-    tensors = {name: torch.from_numpy(array).cuda() for name, array in inputs.items()}
-    return CALLS[op](**tensors, **settings)
+class Peer:
+    """A call on tensors of its own. The settings are its attributes and its lists of integers."""
+
+    def __init__(
+        self,
+        op: str,
+        inputs: Mapping[str, np.ndarray],
+        settings: Mapping[str, Any],
+        *,
+        in_place: bool = False,
+    ) -> None:
+        tensors = {name: _upload(array) for name, array in inputs.items()}
+        first = next(iter(inputs))
+        settings = dict(settings)
+        if inputs[first].dtype == bool and settings.get("reduction") in BOOL_REDUCTIONS:
+            settings["reduction"] = BOOL_REDUCTIONS[settings["reduction"]]
+        self._restore: Callable[[], object] = lambda: None
+        if in_place:
+            settings["in_place"] = True
+            self._restore = partial(tensors[first].copy_, tensors[first].clone())
+        self._call = CALLS[op](**tensors, **settings)
+
+    def compile(self) -> None:
+        torch.compiler.reset()  # or it would give up on a function that it has compiled too often
+        call = self._call
+        self._call = torch.compile(lambda: call(), dynamic=False, fullgraph=True)
+
+    def results(self, dtype: np.dtype) -> list[np.ndarray]:
+        self._restore()
+        result = self._call()
+        tensors = result if isinstance(result, list) else [result]
+        if not all(tensor.is_contiguous() for tensor in tensors):
+            raise ValueError("the result is a strided view, so its copy would go untimed")
+        return [tensor.flatten().view(torch.uint8).cpu().numpy().view(dtype) for tensor in tensors]
+
+    def loop_ms(self) -> float:
+        return loop_ms(self._call, torch.cuda.synchronize)
+
+    def gpu_ms(self) -> float:
+        """The median time between two events around the call, each time after a cache flush."""
+        scratch = torch.empty(FLUSH_BYTES // 4, dtype=torch.int32, device="cuda")
+        events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(REPEATS)]
+        self._call()
+        # The GPU is kept busy while Python queues the calls, so that it never waits for one.
+        for _ in range(4 * REPEATS):
+            scratch.zero_()
+        for start, end in events:
+            self._restore()
+            scratch.zero_()
+            start.record()
+            self._call()
+            end.record()
+        torch.cuda.synchronize()
+        return statistics.median(start.elapsed_time(end) for start, end in events)
 
 
-def results(call: Call) -> list[np.ndarray]:
-    result = call()
-    tensors = result if isinstance(result, list) else [result]
-    if not all(tensor.is_contiguous() for tensor in tensors):
-        raise ValueError("the result is a strided view, so its copy would go untimed")
-    return [tensor.cpu().numpy() for tensor in tensors]
+@contextmanager
+def deterministic() -> Iterator[None]:
+    torch.utils.deterministic.fill_uninitialized_memory = False  # which would only cost time
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
 
 
-def wall_ms(call: Call) -> float:
-    return loop_ms(call, torch.cuda.synchronize)
-
-
-def gpu_ms(call: Call) -> float:
-    """The median time between two events around the call, each time after a cache flush."""
-    scratch = torch.empty(FLUSH_BYTES // 4, dtype=torch.int32, device="cuda")
-    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(REPEATS)]
-    call()
-    # The GPU is kept busy while Python queues the calls, so that it never waits for one.
-    for _ in range(4 * REPEATS):
-        scratch.zero_()
-    for start, end in events:
-        scratch.zero_()
-        start.record()
-        call()
-        end.record()
-    torch.cuda.synchronize()
-    return statistics.median(start.elapsed_time(end) for start, end in events)
+def _upload(array: np.ndarray) -> Tensor:
+    name = STAND_INS.get(array.dtype.name, array.dtype.name)
+    return torch.from_numpy(array.view(f"i{array.itemsize}")).cuda().view(getattr(torch, name))

@@ -16,7 +16,6 @@ from ..reference.dtypes import DTYPES, dtype_name
 from ..reference.protos import Node
 from ..reference.schema import schema
 from .kernel_packages import in_protocol_terms
-from .kernel_queued import on_device
 from .protocol import Feeds, Session, Unsupported
 
 # These only give a tensor a name.
@@ -35,13 +34,13 @@ class _Value:
 
     def __init__(self, held: np.ndarray | Tensor) -> None:
         self.held = held
-        self._uploaded: np.ndarray | Tensor | None = None
+        self._uploaded: Tensor | None = None
 
-    def for_shaders(self, device: Device) -> np.ndarray | Tensor:
+    def for_shaders(self, device: Device) -> Tensor:
         if isinstance(self.held, Tensor):
             return self.held
         if self._uploaded is None:
-            self._uploaded = on_device(device, self.held)
+            self._uploaded = device.upload(self.held)
         return self._uploaded
 
     def as_output(self) -> np.ndarray:

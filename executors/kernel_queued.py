@@ -1,21 +1,13 @@
 """Run a single node as a program does that keeps its tensors on the device."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from ..kernels import Device, InvalidCall, Kernel, Tensor
+from ..kernels import Kernel, Tensor
 from ..kernels.schedule import NodeFacts
 from ..kernels.variadic import flattened
-
-
-def on_device(device: Device, array: np.ndarray) -> np.ndarray | Tensor:
-    """An index beyond 32 bits is left to the kernel, which refuses it or wraps it."""
-    with suppress(InvalidCall):
-        return device.upload(array)
-    return array
 
 
 class QueuedKernel:
@@ -66,5 +58,4 @@ class QueuedCall:
         return {name: tensor.numpy() for name, tensor in flattened(outputs).items()}
 
     def _uploaded(self) -> dict[str, Tensor]:
-        values = {name: on_device(self._device, array) for name, array in self._arrays.items()}
-        return {name: value for name, value in values.items() if isinstance(value, Tensor)}
+        return {name: self._device.upload(array) for name, array in self._arrays.items()}

@@ -9,7 +9,8 @@ import numpy as np
 from ..kernels import DeviceError
 from ..kernels.adapters import max_invocations, parse_features
 from ..kernels.package import Package
-from ..kernels.schedule import NodeFacts, Program, Schedule
+from ..kernels.program import Program
+from ..kernels.schedule import Mode, NodeFacts, Schedule
 from ..kernels.scheduler import Scheduler
 from ..kernels.shaders import UNIFORM_BYTES
 from ..kernels.storage import (
@@ -95,7 +96,7 @@ class BrowserDevice:
         bound = {name for dispatch in program.dispatches for name in dispatch.tensors}
         stand_ins = [(name, self._size(0), 0) for name in bound - inputs.keys() - sizes.keys()]
         work = {
-            "uploads": None if inputs is self._uploaded else self._uploads(inputs),
+            "uploads": None if inputs is self._uploaded else self._uploads(schedule, inputs),
             "fresh": [(name, size, JUNK[0]) for name, size in sizes.items()] + stand_ins,
             "uniforms": program.uniforms,
             "dispatches": [
@@ -118,8 +119,10 @@ class BrowserDevice:
         downloads = zip(outputs.items(), result["outputs"], strict=True)
         return {name: from_storage(data.data, kind) for (name, kind), data in downloads}
 
-    def _uploads(self, inputs: dict[str, np.ndarray]) -> list[tuple[str, int, memoryview]]:
-        stored = {name: to_storage(array).view(np.uint8) for name, array in inputs.items()}
+    def _uploads(
+        self, schedule: Schedule, inputs: dict[str, np.ndarray]
+    ) -> list[tuple[str, int, memoryview]]:
+        stored = {name: to_storage(array, schedule.inputs[name]) for name, array in inputs.items()}
         return [(name, self._size(data.nbytes), data.data) for name, data in stored.items()]
 
     def _size(self, nbytes: int) -> int:
@@ -133,7 +136,9 @@ class BrowserKernel:
 
     def bind(self, node: NodeFacts | None = None, /, **arguments: Any) -> "BrowserCall":
         inputs, attributes = self._scheduler.sort_arguments(arguments)
-        return BrowserCall(self._device, *self._scheduler.schedule(inputs, attributes, node))
+        return BrowserCall(
+            self._device, *self._scheduler.schedule(inputs, attributes, Mode(), node)
+        )
 
 
 class BrowserCall:

@@ -6,10 +6,10 @@ import numpy as np
 import wgpu
 
 from .commands import Commands
-from .dtypes import STORAGE, name_of
+from .dtypes import DTYPES
 from .pool import ON_DEVICE, Pool
-from .schedule import TensorType
 from .storage import guarded_size, read_piece, to_storage
+from .tensor_type import TensorType
 from .wgpu_internals import READ_AFTER_SUBMIT, wait_until_idle
 
 _USAGE = wgpu.BufferUsage
@@ -42,20 +42,20 @@ class Batch:
         self._borrowed.append(self._pool.take(nbytes, usage))
         return self._borrowed[-1]
 
-    def upload(self, array: np.ndarray, target: wgpu.GPUBuffer) -> None:
+    def upload(self, array: np.ndarray, kind: TensorType, target: wgpu.GPUBuffer) -> None:
         """A small array overtakes recorded commands, so upload before any are recorded."""
         if not array.size:
             return
-        itemsize = STORAGE[name_of(array.dtype)].itemsize
+        itemsize = DTYPES[kind.dtype].itemsize
         if array.size * itemsize < _LARGE:
-            self._device.queue.write_buffer(target, 0, to_storage(array))
+            self._device.queue.write_buffer(target, 0, to_storage(array, kind))
             return
         staging = self.borrow(min(array.size * itemsize, self._piece), UPLOAD)
         flat, count = array.ravel(), self._piece // itemsize
         for first in range(0, flat.size, count):
-            stored = to_storage(flat[first : first + count])
+            stored = to_storage(flat[first : first + count], kind)
             _finish(staging.map_async(wgpu.MapMode.WRITE))
-            staging.write_mapped(stored.view(np.uint8))
+            staging.write_mapped(stored)
             staging.unmap()
             # Sent at once, so that it travels while the host prepares what follows.
             self._copy_now(staging, 0, target, first * itemsize, stored.nbytes)
@@ -77,7 +77,7 @@ class Batch:
 
     def _read(self, download: _Download) -> np.ndarray:
         source, staging, tensor, nbytes = download
-        array = np.empty(tensor.shape, tensor.dtype)
+        array = np.empty(tensor.shape, DTYPES[tensor.dtype])
         for start in range(0, max(nbytes, 1), self._piece):  # an empty one also waits for the work
             size = min(nbytes - start, self._piece)
             if start:

@@ -1,5 +1,6 @@
 """Check and time kernels: on the device with a cold cache, in a loop, and from NumPy to NumPy."""
 
+import copy
 import statistics
 import time
 import warnings
@@ -13,10 +14,11 @@ import numpy as np
 import wgpu
 
 from .bench_cases import BenchCase
-from .call import Call
+from .call import Call, Recorder
 from .device import Device
 from .kernel import Kernel
 from .package import Package
+from .tensor import Tensor
 from .variadic import flattened
 
 # Several times any GPU's cache. Software drivers get less, or flushing would be all they did.
@@ -52,6 +54,25 @@ class Timing:
     copy_share: float  # of the copy bandwidth, on the bytes that must move
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """A case as a call on device tensors."""
+
+    case: BenchCase
+    call: Call
+    overwritten: list[tuple[Tensor, Tensor]]  # each after a copy with its first values
+
+    def restorer(self) -> Recorder:
+        """What records the return to those values. A repeated `max` would find nothing to do."""
+        buffers = [(first.buffer, target.buffer) for first, target in self.overwritten]
+
+        def restore(encoder: wgpu.GPUCommandEncoder) -> None:
+            for first, target in buffers:
+                encoder.copy_buffer_to_buffer(first, 0, target, 0, target.size)
+
+        return restore
+
+
 class Bench:
     """Times calls on one device."""
 
@@ -68,8 +89,8 @@ class Bench:
             entries=[{"binding": 0, "resource": {"buffer": scratch}}],
         )
         source = np.random.default_rng(0).integers(2**32, size=self._flush_bytes // 4, dtype="u4")
-        copy = Kernel(Package(Path(__file__).with_name("bench_copy")), device)
-        self._copy = copy.bind(source=device.upload(source))
+        copier = Kernel(Package(Path(__file__).with_name("bench_copy")), device)
+        self._copy = copier.bind(source=device.upload(source))
         self._full_speed_ms = min(
             self._copy_ms(REPEATS) for _ in range(1 if device.software else 10)
         )
@@ -100,19 +121,29 @@ class Bench:
                 return
             self._copy_ms(10 * REPEATS)
 
-    def gpu_ms(self, call: Call, variant: str | None = None) -> float:
-        """The median time over all passes, each run after a flush."""
-        (first,) = call.time(variant, 1, self.flush)
-        self.wake()
-        return statistics.median(call.time(variant, _repeats(first), self.flush))
+    def gpu_ms(self, prepared: Prepared, variant: str | None = None) -> float:
+        """The median time over all passes, each run on the first values and after a flush."""
+        restore = prepared.restorer()
 
-    def bind(self, kernel: Kernel, case: BenchCase, inputs: Mapping[str, np.ndarray]) -> Call:
-        """The case as a call on device tensors."""
-        kernel.bind(in_place=False, **inputs, **case.attributes)  # refuses before any upload
-        return kernel.bind(in_place=False, **self._on_device(kernel, inputs), **case.attributes)
+        def before(encoder: wgpu.GPUCommandEncoder) -> None:
+            restore(encoder)
+            self.flush(encoder)
+
+        (first,) = prepared.call.time(variant, 1, before)
+        self.wake()
+        return statistics.median(prepared.call.time(variant, _repeats(first), before))
+
+    def prepare(
+        self, kernel: Kernel, case: BenchCase, inputs: Mapping[str, np.ndarray]
+    ) -> Prepared:
+        kernel.bind(**inputs, **case.arguments | {"in_place": False})  # refuses before any upload
+        tensors = self._on_device(kernel, inputs)
+        call = kernel.bind(**tensors, **case.arguments)
+        names = kernel.manifest.in_place_outputs.values() if case.in_place else ()
+        return Prepared(case, call, [(copy.copy(tensors[name]), tensors[name]) for name in names])
 
     def loop_ms(self, kernel: Kernel, case: BenchCase, inputs: Mapping[str, np.ndarray]) -> float:
-        call = partial(kernel, **self._on_device(kernel, inputs), **case.attributes)
+        call = partial(kernel, **self._on_device(kernel, inputs), **case.arguments)
         self.wake()
         return loop_ms(call, self.device.wait)
 
@@ -123,8 +154,12 @@ class Bench:
             for name, array in inputs.items()
         }
 
-    def measure(self, case: BenchCase, call: Call, variant: str, check: Check) -> Timing:
+    def measure(self, prepared: Prepared, variant: str, check: Check) -> Timing:
         """Time a variant. Raises `WrongResult` instead if its output fails the check."""
+        call, gpu = prepared.call, self.device.wgpu
+        encoder = gpu.create_command_encoder()
+        prepared.restorer()(encoder)
+        gpu.queue.submit([encoder.finish()])
         # Unscrubbed, a reused buffer could still hold the previous variant's right answer.
         scrub, self.device.scrub = self.device.scrub, True
         try:
@@ -133,8 +168,9 @@ class Bench:
             self.device.scrub = scrub
         if wrong := check(*outputs):
             raise WrongResult(wrong)
-        gpu_ms = self.gpu_ms(call, variant)
-        least = case.least_bytes(*outputs) if call.shaders(variant) else 0  # a view moves nothing
+        gpu_ms = self.gpu_ms(prepared, variant)
+        is_view = not call.shaders(variant)
+        least = 0 if is_view else prepared.case.least_bytes(*outputs)
         share = least / self.copy_bytes_per_ms / gpu_ms if gpu_ms else 0.0
         return Timing(variant, gpu_ms, least, share)
 

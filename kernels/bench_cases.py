@@ -2,14 +2,14 @@
 
 import math
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from .documents import Document, Model, read_document
+from .dtypes import DTYPES
 from .manifest import AttributeValue, Dtype
-from .schedule import TensorType
 from .variadic import MAX_PARTS
 
 Pattern = Literal["uniform", "unique", "sorted", "zipf", "hot", "sequential"]
@@ -99,16 +99,20 @@ class Recipe(Model):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def bytes_read(self) -> int:
+        return (self.size if self.reads is None else self.reads) * DTYPES[self.dtype].itemsize
+
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         if self.data is not None:
-            return np.array(self.data, self.dtype).reshape(self.shape)
+            return np.array(self.data, DTYPES[self.dtype]).reshape(self.shape)
         if self.indices:
             return self.indices.draw(self.shape, rng).astype(self.dtype, order="C")
-        values = self._values(min(self.size, PERIOD), rng).astype(self.dtype)
+        values = self._values(min(self.size, PERIOD), rng).astype(DTYPES[self.dtype])
         return np.resize(values, self.size).reshape(self.shape)
 
     def _values(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        if self.dtype.startswith("float"):
+        if "float" in self.dtype:
             if self.between:
                 return rng.uniform(*self.between, count)
             return np.round(rng.normal(size=count) / FLOAT_STEP) * FLOAT_STEP
@@ -119,7 +123,7 @@ class Recipe(Model):
 class BenchCase(Model):
     """One call to time."""
 
-    new_in_format_2 = ("outputs",)
+    new_in_format_2 = ("outputs", "in_place", "deterministic")
 
     name: str
     # A workload is compared with other libraries; a cliff is an input that is hard to run fast.
@@ -127,6 +131,13 @@ class BenchCase(Model):
     attributes: dict[str, AttributeValue] = Field(default_factory=dict)
     inputs: dict[str, Recipe]
     outputs: int = Field(1, ge=1, le=MAX_PARTS)  # how many the node has
+    in_place: bool = False
+    deterministic: bool = False
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """All of the call but its inputs."""
+        return {**self.attributes, "in_place": self.in_place, "deterministic": self.deterministic}
 
     def draw(self) -> dict[str, np.ndarray]:
         rng, inputs = np.random.default_rng(0), {}
@@ -138,12 +149,9 @@ class BenchCase(Model):
         return inputs
 
     def least_bytes(self, *outputs: np.ndarray) -> int:
-        """The bytes that must move on the device: what the result depends on, and the result."""
-        moved = [TensorType(output.shape, output.dtype.name) for output in outputs]
-        for recipe in self.inputs.values():
-            count = recipe.size if recipe.reads is None else recipe.reads
-            moved.append(TensorType((count,), recipe.dtype))
-        return sum(tensor.nbytes for tensor in moved)
+        """The bytes that must move: what the result depends on, and the result unless in place."""
+        written = 0 if self.in_place else sum(output.nbytes for output in outputs)
+        return written + sum(recipe.bytes_read for recipe in self.inputs.values())
 
 
 class _BenchFile(Document):

@@ -11,8 +11,9 @@ from .batch import Batch
 from .device import Device
 from .errors import DeviceError
 from .launch import Launch, Tensors
-from .schedule import Schedule, TensorType
+from .schedule import Schedule
 from .tensor import Tensor
+from .tensor_type import TensorType
 from .wgpu_internals import nanoseconds_per_tick
 
 Recorder = Callable[[wgpu.GPUCommandEncoder], None]
@@ -106,6 +107,6 @@ class Call:
         for name, value in self._inputs.items():
             if not isinstance(value, Tensor) and name not in self._uploaded:
                 tensor = Tensor(self._device.queue, self._schedule.inputs[name])
-                batch.upload(value, tensor.allocate(tensor.kind.nbytes))
+                batch.upload(value, tensor.kind, tensor.allocate(tensor.kind.nbytes))
                 self._uploaded[name] = tensor
         return Launch(self._device, self._schedule, variant, self._uploaded)

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from .documents import Document, Model, read_document, require_known
+from .dtypes import DTYPES
 from .errors import PackageError
 from .manifest import AttributeValue, Dtype, Manifest
 from .package import BUILT_IN, package_folders
@@ -44,9 +45,10 @@ class _Tensor(Model):
     def array(self) -> np.ndarray:
         if len(self.data) != math.prod(self.shape):
             raise ValueError(f"{len(self.data)} values do not fill the shape {self.shape}")
+        values = [float(value) if isinstance(value, str) else value for value in self.data]
         with np.errstate(over="raise"):
-            array = np.array(self.data, dtype=object).astype(self.dtype)
-        if array.dtype.kind != "f" and array.tolist() != self.data:
+            array = np.array(values, dtype=object).astype(DTYPES[self.dtype])
+        if "float" not in self.dtype and array.tolist() != self.data:
             raise ValueError(f"not every value is of type {self.dtype}")
         return array.reshape(self.shape)
 

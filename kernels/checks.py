@@ -8,7 +8,8 @@ import wgpu
 
 from .device_queue import DeviceQueue
 from .errors import InvalidCall
-from .schedule import OFFSET_ALIGNMENT, TensorType
+from .program import OFFSET_ALIGNMENT
+from .tensor_type import TensorType
 
 PAGE_FLAGS = 256
 MAX_PAGES = 8  # behind one tensor

@@ -6,7 +6,7 @@ from functools import lru_cache
 import wgpu
 
 from .pipelines import Layout, Step
-from .schedule import MAX_DISPATCHES, OFFSET_ALIGNMENT
+from .program import MAX_DISPATCHES, OFFSET_ALIGNMENT
 from .shaders import UNIFORM_BYTES
 
 _USAGE = wgpu.BufferUsage

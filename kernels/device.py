@@ -11,14 +11,13 @@ from .adapters import find_adapter, max_invocations, request_device
 from .batch import Batch
 from .checks import Flags
 from .device_queue import DeviceQueue
-from .dtypes import STORAGE, name_of
-from .errors import InvalidCall, UnsupportedCall
+from .dtypes import DTYPES, name_of
+from .errors import UnsupportedCall
 from .forks import claim_webgpu
-from .host import lies_within
 from .pipelines import Pipelines
-from .schedule import TensorType
 from .storage import JUNK, largest_buffer
 from .tensor import Tensor
+from .tensor_type import TensorType
 from .wgpu_internals import wait_until_idle
 
 
@@ -79,19 +78,16 @@ class Device:
         }
 
     def upload(self, array: np.ndarray) -> Tensor:
-        """Copy an array to the device. int64 is for indices, and must fit in 32 bits."""
+        """Copy an array to the device."""
         array = np.asarray(array)
         kind = TensorType(array.shape, name_of(array.dtype))
-        if kind.dtype not in STORAGE:
-            raise UnsupportedCall(f"the array is {kind.dtype}; tensors are {', '.join(STORAGE)}")
+        if kind.dtype not in DTYPES:
+            raise UnsupportedCall(f"the array is {kind.dtype}; tensors are {', '.join(DTYPES)}")
         kind.require_fit("the array", self.max_bytes)
 
         def send(batch: Batch) -> Tensor:
-            if kind.dtype == "int64" and not lies_within(array, -(2**31), 2**31):
-                extreme = max(int(array.min()), int(array.max()), key=abs)
-                raise InvalidCall(f"the index {extreme} is out of range for any device tensor")
             tensor = Tensor(self.queue, kind)
-            batch.upload(array, tensor.allocate(kind.nbytes))
+            batch.upload(array, kind, tensor.allocate(kind.nbytes))
             batch.submit()
             return tensor
 

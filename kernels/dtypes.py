@@ -1,23 +1,25 @@
-"""How each element type is stored on the device."""
+"""The element types. A device tensor has the bytes of the same array in NumPy."""
 
+import ml_dtypes
 import numpy as np
 
-# float16 packs two to a word. All others take a word each, sign-extended where they are signed.
-STORAGE: dict[str, np.dtype] = {
-    name: np.dtype(stored)
-    for name, stored in {
-        "float32": "float32",
-        "float16": "float16",
-        "int64": "int32",  # indices only
-        "int32": "int32",
-        "uint32": "uint32",
-        "int16": "int32",
-        "int8": "int32",
-        "uint8": "uint32",
-        "bool": "uint32",
-    }.items()
+DTYPES: dict[str, np.dtype] = {
+    name: np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+    for name in (
+        *("float32", "float16", "bfloat16", "float64", "bool"),
+        *("int64", "uint64", "int32", "uint32", "int16", "uint16", "int8", "uint8"),
+    )
 }
-_NAMES = {np.dtype(name): name for name in STORAGE}
+# What the shaders of a package with 32-bit slots see in place of these types.
+SLOTS = {
+    "int64": "int32",
+    "int16": "int32",
+    "int8": "int32",
+    "uint16": "uint32",
+    "uint8": "uint32",
+    "bool": "uint32",
+}
+_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
 def name_of(dtype: np.dtype) -> str:
@@ -27,4 +29,8 @@ def name_of(dtype: np.dtype) -> str:
 
 def words(count: int, dtype: str) -> int:
     """The number of 32-bit words that hold `count` elements."""
-    return (count * STORAGE[dtype].itemsize + 3) // 4
+    return (count * DTYPES[dtype].itemsize + 3) // 4
+
+
+def words_in_slots(count: int, dtype: str) -> int:
+    return words(count, SLOTS.get(dtype, dtype))

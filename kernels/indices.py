@@ -1,4 +1,4 @@
-"""Check indices on the host, before they are narrowed to 32 bits."""
+"""Check indices on the host, before they are narrowed to 32 bits for the upload."""
 
 import numpy as np
 

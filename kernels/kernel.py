@@ -18,7 +18,7 @@ from .launch import Launch
 from .likeness import likeness
 from .manifest import Metadata
 from .package import Package, package_folders
-from .schedule import Attributes, NodeFacts
+from .schedule import Attributes, Mode, NodeFacts
 from .scheduler import MAX_SCHEDULES, Scheduler
 from .tensor import Tensor
 
@@ -39,17 +39,19 @@ class Kernel:
         """Every variant that this device has the features for."""
         return list(self._scheduler.variants)
 
-    def __call__(self, *, in_place: bool = False, **arguments: Any) -> dict[str, Any]:
+    def __call__(
+        self, *, in_place: bool = False, deterministic: bool = False, **arguments: Any
+    ) -> dict[str, Any]:
         traits, tensors = likeness(arguments, self._integer_lists)
         if in_place and len(set(tensors.values())) < len(tensors):
             traits = None  # whether it is allowed depends on which tensor is passed twice
-        key = traits and (traits, bool(in_place))
+        key = traits and (traits, bool(in_place), bool(deterministic))
         if launch := self._proven.get(key):
             return launch.queue(tensors)
         inputs, attributes = self._sort_arguments(arguments)
 
         def run_and_remember() -> dict[str, Any]:
-            call = self._bind(inputs, attributes, in_place)
+            call = self._bind(inputs, attributes, Mode(bool(in_place), bool(deterministic)))
             outputs = call.run()
             if key and call.is_repeatable(tensors):
                 self._proven[key] = call.proven[None]
@@ -60,22 +62,29 @@ class Kernel:
         return self.device.queue.run(run_and_remember)
 
     def bind(
-        self, node: NodeFacts | None = None, /, *, in_place: bool = False, **arguments: Any
+        self,
+        node: NodeFacts | None = None,
+        /,
+        *,
+        in_place: bool = False,
+        deterministic: bool = False,
+        **arguments: Any,
     ) -> Call:
         """Check a call without running it. `node` is for one that stands for an ONNX node."""
         inputs, attributes = self._sort_arguments(arguments)
-        return self.device.queue.run(lambda: self._bind(inputs, attributes, in_place, node))
+        mode = Mode(bool(in_place), bool(deterministic))
+        return self.device.queue.run(lambda: self._bind(inputs, attributes, mode, node))
 
     def _bind(
         self,
         inputs: dict[str, Any],
         attributes: Attributes,
-        in_place: bool,
+        mode: Mode,
         node: NodeFacts | None = None,
     ) -> Call:
-        if in_place:
+        if mode.in_place:
             self._check_in_place(inputs)
-        schedule, inputs = self._scheduler.schedule(inputs, attributes, node, in_place=in_place)
+        schedule, inputs = self._scheduler.schedule(inputs, attributes, mode, node)
         return Call(self.device, schedule, inputs)
 
     def _sort_arguments(self, arguments: Mapping[str, Any]) -> tuple[dict[str, Any], Attributes]:

@@ -11,7 +11,8 @@ from .checks import MAX_PAGES, UNREAD, Failure, Page, settled
 from .device import Device
 from .errors import DeviceError
 from .package import FAULT_FLAG
-from .schedule import OFFSET_ALIGNMENT, Schedule
+from .program import OFFSET_ALIGNMENT
+from .schedule import Schedule
 from .tensor import Tensor
 
 Tensors = Mapping[str, Tensor]
@@ -34,7 +35,7 @@ class Launch:
             for name, kind in schedule.outputs.items()
             if name not in schedule.overwritten and name not in schedule.views
         }
-        self._checks_indices = bool(schedule.ranges.keys() - uploaded.keys())
+        self._checks_indices = bool(schedule.checked - uploaded.keys())
         written = sum(self._fresh.values()) + sum(self._program.intermediates.values())
         self._weight = max(len(self._steps), 1) + written / _BYTES_OF_A_DISPATCH
 

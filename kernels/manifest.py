@@ -3,17 +3,32 @@
 # ruff: noqa: RUF012 - pydantic copies mutable defaults
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    StringConstraints,
+    model_validator,
+)
 
 from .documents import Document, Model
+from .dtypes import DTYPES, words_in_slots
 from .expressions import MAX_EXPRESSION_LENGTH
+from .functions import FUNCTIONS
 
 
 def _number_as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value
+
+
+def _known_dtype(name: str) -> str:
+    if name not in DTYPES:
+        raise ValueError(f"{name!r} is none of {', '.join(DTYPES)}")
+    return name
 
 
 PLACEHOLDER = re.compile(r"{([^{}]+)}")
@@ -24,7 +39,7 @@ Expression = Annotated[
 ]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
 FileName = Annotated[str, StringConstraints(pattern=r"^[\w-][\w.-]*$", max_length=100)]
-Dtype = Literal["float32", "float16", "int64", "int32", "uint32", "int16", "int8", "uint8", "bool"]
+Dtype = Annotated[str, AfterValidator(_known_dtype)]
 AttributeValue = int | str | tuple[int, ...]
 AttributeType = Literal["int", "string", "ints"]
 
@@ -107,8 +122,11 @@ class Constraint(Model):
 
 
 class Requirement(Model):
+    new_in_format_2 = ("unsupported",)
+
     holds: Expression
     message: str  # `{expression}` is replaced by its value
+    unsupported: bool = False  # the calls that it refuses are valid
 
 
 class Binding(Model):
@@ -139,15 +157,17 @@ class Pass(Model):
 
 
 class Variant(Model):
+    new_in_format_2 = ("deterministic",)
+
     id: str
     description: str = ""
     priority: int = 0
     features: list[str] = []
     when: list[Expression] = []  # where it is correct
     prefer: list[Expression] = []  # where it is fast
+    deterministic: Expression = "false"  # where it gives the same bits on every run
     intermediates: dict[Name, Expression] = {}  # sizes in words
     passes: list[str]
-    repeat: Expression = "1"  # of all the passes; `params.turn` counts on
 
 
 class Routes(Document):
@@ -166,13 +186,13 @@ class Routes(Document):
         """Each expression outside `passes`, after its place in the file."""
         yield from ((f"derive.{name}", source) for name, source in self.derive.items())
         for variant in self.variants:
-            sources = variant.repeat, *variant.when, *variant.prefer
+            sources = variant.deterministic, *variant.when, *variant.prefer
             sources += tuple(variant.intermediates.values())
             yield from ((f"variants.{variant.id}", source) for source in sources)
 
 
 class Manifest(Routes):
-    new_in_format_2 = ("element_type",)
+    new_in_format_2 = ("element_type", "storage")
 
     domain: str
     name: str
@@ -184,6 +204,13 @@ class Manifest(Routes):
     type_constraints: dict[str, list[Dtype]]
     element_type: str | None = None  # the type of the data; by default the first input's
     requires: list[Requirement] = []
+    storage: Literal["slots", "packed"] = "slots"  # how its shaders see integers and bool
+
+    @property
+    def functions(self) -> dict[str, Callable[..., Any]]:
+        """Those that its expressions and templates can call."""
+        functions = FUNCTIONS[self.format_version]
+        return functions if self.storage == "packed" else functions | {"words": words_in_slots}
 
     @property
     def data_type(self) -> str:

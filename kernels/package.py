@@ -8,7 +8,6 @@ from pathlib import Path
 from .documents import read_document, read_text, require_known
 from .errors import PackageError
 from .expressions import COMPREHENSION, FACTS, PART, names_in
-from .functions import FUNCTIONS
 from .manifest import Manifest, Metadata, Routes
 
 BUILT_IN = Path(__file__).parent / "packages"
@@ -34,16 +33,14 @@ class Package:
         self.file = folder / "manifest.json"
         self.search_path = [folder, folder.parent / "shared", BUILT_IN / "shared"]
         self.metadata = read_document(folder / "metadata.json", Metadata)
-        own = self.manifest = read_document(self.file, Manifest)
-        parts: dict[Path, Routes] = {self.file: own}
+        self.manifest = read_document(self.file, Manifest)
+        parts: dict[Path, Routes] = {self.file: self.manifest}
         path = self.file
         while name := parts[path].include:
             place, path = path, self._find(name, f"{path}: include")
             if path in parts:
                 raise PackageError(f"{place}: include: {name} is included in a circle")
             parts[path] = read_document(path, Routes)
-            if (needed := parts[path].format_version) > own.format_version:
-                raise PackageError(f"{self.file}: {name} needs formatVersion {needed}")
             self.manifest = self.manifest.including(parts[path])
         for path, part in parts.items():
             self._check_expressions(path, part)
@@ -57,8 +54,7 @@ class Package:
         raise PackageError(f"{place}: no file {name!r} in the package or in shared/")
 
     def _check_expressions(self, path: Path, part: Routes) -> None:
-        version = self.manifest.format_version
-        built_in = {*FACTS[version], *FUNCTIONS[version]}
+        built_in = {*FACTS[self.manifest.format_version], *self.manifest.functions}
         known = built_in | self.manifest.derive.keys()
         for place, source in part.expressions():
             self._check_expression(source, known, f"{path}: {place}")

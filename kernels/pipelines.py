@@ -7,7 +7,7 @@ from typing import NamedTuple
 import wgpu
 
 from .package import FAULT_FLAG
-from .schedule import Dispatch
+from .program import Dispatch
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,52 +1,23 @@
 """All that follows from a call's shapes, types and attributes, before any data is looked at."""
 
-import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .dtypes import STORAGE, words
+from .dtypes import DTYPES
 from .errors import InvalidCall, UnsupportedCall
 from .expressions import FACTS, Named, PartScope, Scope
-from .functions import FUNCTIONS, ceil_div
 from .indices import IndexRange
 from .manifest import PLACEHOLDER, AttributeValue, Manifest, Output, Pass, Variant, type_of
 from .package import Package
-from .shaders import MAX_RANK, Shader, Shaders
-from .variadic import MAX_PARTS, numbered, part_name, parts_among, require_few
-
-MAX_DIMENSION = 2**31 - 1  # indices are int32 on the device
-MAX_DISPATCHES = MAX_PARTS  # in one call
-MAX_WORKGROUPS = 65535  # in one dimension of a dispatch
-OFFSET_ALIGNMENT = 256  # of a binding: the most that WebGPU lets a device ask for
-_MAX_SIZE = 2**63 - 1  # of a tensor, in ONNX and in NumPy
+from .program import Program, Work
+from .shaders import MAX_RANK, Shaders
+from .slots import Slots
+from .tensor_type import MAX_SIZE, TensorType
+from .variadic import numbered, part_name, parts_among, require_few, whole_name
 
 Attributes = tuple[tuple[str, AttributeValue], ...]
-
-
-class TensorType(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: str
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        """On the device."""
-        return 4 * words(self.size, self.dtype)
-
-    def require_fit(self, name: str, limit: int) -> None:
-        if self.nbytes > limit or max(self.shape, default=0) > MAX_DIMENSION:
-            raise UnsupportedCall(
-                f"{name} ({self.dtype} {list(self.shape)}) takes {self.nbytes:,} bytes, but this "
-                f"device's limit is {limit:,} bytes a tensor and {MAX_DIMENSION:,} a dimension"
-            )
-        if 0 in self.shape and 8 * math.prod(filter(None, self.shape)) > _MAX_SIZE:
-            raise UnsupportedCall(f"{name} is empty, but NumPy has no shape {list(self.shape)}")
 
 
 class NodeFacts(NamedTuple):
@@ -56,30 +27,22 @@ class NodeFacts(NamedTuple):
     outputs: int
 
 
+class Mode(NamedTuple):
+    """What a caller can ask of any kernel."""
+
+    in_place: bool = False
+    deterministic: bool = False
+
+
 class Signature(NamedTuple):
     """What a schedule depends on, as name and value pairs."""
 
     inputs: tuple[tuple[str, TensorType], ...]
+    narrowed: tuple[str, ...]  # int64 indices that the host checks, and sends as int32
     values: tuple[tuple[str, Any], ...]
     attributes: Attributes
-    in_place: bool
+    mode: Mode
     node: NodeFacts | None
-
-
-class Dispatch(NamedTuple):
-    shader: Shader
-    tensors: tuple[str, ...]
-    grid: tuple[int, int]
-    uniforms_at: int  # in bytes
-
-
-@dataclass(frozen=True)
-class Program:
-    """One variant, ready to encode."""
-
-    intermediates: dict[str, int]  # in bytes
-    dispatches: list[Dispatch]
-    uniforms: bytes
 
 
 class Schedule:
@@ -94,19 +57,22 @@ class Schedule:
         self._limit = setting["device"]["maxBytes"]
         self._features = frozenset(setting["device"]["features"])
         self._programs: dict[str, Program] = {}
-        self.inputs = dict(signature.inputs)
-        _check_types(manifest, self.inputs)
-        facts = _tensor_facts(manifest, self.inputs) | {
+        self._deterministic = signature.mode.deterministic
+        given = dict(signature.inputs)
+        _check_types(manifest, given)
+        # As they are on the device.
+        self.inputs = given | {x: given[x]._replace(dtype="int32") for x in signature.narrowed}
+        is_packed = manifest.storage == "packed"
+        facts = _tensor_facts(manifest, self.inputs if is_packed else given) | {
             "device": Named(setting["device"]),
             "tunables": Named(setting["tunables"]),
             "values": _named(dict(signature.values)),
             "attrs": _named(_attributes(manifest, dict(signature.attributes))),
-            "inPlace": signature.in_place,
+            "inPlace": signature.mode.in_place,
             "node": signature.node and Named(signature.node._asdict()),
         }
-        version = manifest.format_version
-        given = FUNCTIONS[version] | {name: facts[name] for name in FACTS[version]}
-        self._scope = Scope(given, manifest.derive, str(package.file))
+        names = manifest.functions | {name: facts[name] for name in FACTS[manifest.format_version]}
+        self._scope = Scope(names, manifest.derive, str(package.file))
         self._check_requirements()
         self.outputs: dict[str, TensorType] = {}
         for spec in manifest.outputs:
@@ -115,17 +81,21 @@ class Schedule:
         self.views = {spec.name: spec.view for spec in manifest.outputs if spec.view}
         self._check_views()
         # For each output that replaces an input, that input.
-        self.overwritten = manifest.in_place_outputs if signature.in_place else {}
-        for name, tensor in (self.inputs | self.outputs).items():
+        self.overwritten = manifest.in_place_outputs if signature.mode.in_place else {}
+        self._slots = Slots({}, {}, {}) if is_packed else self._slots_for_shaders()
+        for name, tensor in (self.inputs | self.outputs | self._slots.copies).items():
             tensor.require_fit(name, self._limit)
         self.ranges: dict[str, IndexRange] = {}
         for spec in manifest.inputs:
             if spec.range and spec.name in self.inputs and not spec.on_host:
                 label, shape = f"{manifest.name}: {spec.name}", self.inputs[spec.name].shape
                 self.ranges[spec.name] = IndexRange(label, spec.range, shape, self._scope)
+        # The inputs at whose values a shader may raise its flag.
+        self.checked = {*self.ranges, *self._slots.narrowed}
         pick = next(self._ranked_variants(), None)
         if pick is None:
-            raise UnsupportedCall(f"no {manifest.name} variant takes this call on this device")
+            kind = f"deterministic {manifest.name}" if self._deterministic else manifest.name
+            raise UnsupportedCall(f"no {kind} variant takes this call on this device")
         self._pick = pick
 
     @cached_property
@@ -150,7 +120,17 @@ class Schedule:
         for requirement in self._manifest.requires:
             if not self._scope(requirement.holds):
                 message = PLACEHOLDER.sub(lambda m: str(self._scope(m[1])), requirement.message)
-                raise InvalidCall(f"{self._manifest.name}: {message}")
+                refusal = UnsupportedCall if requirement.unsupported else InvalidCall
+                raise refusal(f"{self._manifest.name}: {message}")
+
+    def _slots_for_shaders(self) -> Slots:
+        bound = {binding.tensor for binding in self._manifest.bindings.values()}
+        bound |= set(self.overwritten.values())
+        inputs, outputs = (
+            {name: kind for name, kind in tensors.items() if {name, whole_name(name)} & bound}
+            for tensors in (self.inputs, self.outputs)
+        )
+        return Slots(inputs, outputs, self.overwritten)
 
     def _types_of(self, spec: Output) -> dict[str, TensorType]:
         shape = self._scope(spec.shape)
@@ -165,9 +145,9 @@ class Schedule:
         dtype = self._scope(spec.dtype)
         if not isinstance(shape, list) or not all(isinstance(n, int) and n >= 0 for n in shape):
             raise self._scope.fault(spec.shape, f"gives {shape!r}, not a shape")
-        if not isinstance(dtype, str) or dtype not in STORAGE:
+        if not isinstance(dtype, str) or dtype not in DTYPES:
             raise self._scope.fault(spec.dtype, f"gives {dtype!r}, not a dtype")
-        if max([math.prod(shape), *shape]) > _MAX_SIZE:
+        if max([math.prod(shape), *shape]) > MAX_SIZE:
             cause = f"{spec.name} would have the shape {shape}, whose size overflows int64"
             raise InvalidCall(f"{self._manifest.name}: {cause}")
         if len(shape) > MAX_RANK:
@@ -196,6 +176,7 @@ class Schedule:
         return (
             self._features.issuperset(variant.features)
             and all(map(scope, variant.when))
+            and (not self._deterministic or scope(variant.deterministic))
             and all(4 * scope.count(size) <= self._limit for size in variant.intermediates.values())
         )
 
@@ -210,32 +191,18 @@ class Schedule:
         return self._programs[chosen.id]
 
     def _build(self, variant: Variant) -> Program:
-        dispatches, uniforms = [], bytearray()
-        for name, scope, tensors, turn in self._turns(variant):
-            workgroups = scope.count(self._manifest.passes[name].dispatch)
-            rows = ceil_div(workgroups, MAX_WORKGROUPS)
-            if len(dispatches) == MAX_DISPATCHES or rows > MAX_WORKGROUPS:
-                raise scope.fault(variant.id, f"the pass {name!r} is past the dispatch limits")
-            shader, grid = self._shaders.get(name, scope), (ceil_div(workgroups, rows), rows)
-            uniforms += bytes(-len(uniforms) % OFFSET_ALIGNMENT)
-            dispatches.append(Dispatch(shader, tensors, grid, len(uniforms)))
-            uniforms += shader.pack_uniforms(scope, turn)
         sizes = {name: 4 * self._scope.count(size) for name, size in variant.intermediates.items()}
-        return Program(sizes, dispatches, bytes(uniforms))
+        sizes |= {name: kind.nbytes for name, kind in self._slots.copies.items()}
+        return Program.of(self._slots.around(self._work(variant)), sizes)
 
-    def _turns(self, variant: Variant) -> Iterator[tuple[str, Scope, tuple[str, ...], int]]:
-        """The pass, its scope, its tensors and the `params.turn` of each dispatch, in order."""
-        rounds = self._scope.count(variant.repeat)
-        if rounds > MAX_DISPATCHES:
-            cause = f"gives {rounds}, which is past the dispatch limits"
-            raise self._scope.fault(variant.repeat, cause)
-        for finished_rounds, name in itertools.product(range(rounds), variant.passes):
+    def _work(self, variant: Variant) -> Iterator[Work]:
+        for name in variant.passes:
             step = self._manifest.passes[name]
             for scope, tensors in self._parts(step):
-                if all(map(scope, step.when)) and scope.count(step.dispatch):
-                    turns = scope.count(step.repeat)
-                    for turn in range(turns):
-                        yield name, scope, tensors, finished_rounds * turns + turn
+                if all(map(scope, step.when)) and (workgroups := scope.count(step.dispatch)):
+                    for turn in range(scope.count(step.repeat)):
+                        shader = self._shaders.get(name, scope)
+                        yield Work(shader, tensors, workgroups, shader.pack_uniforms(scope, turn))
 
     def _parts(self, step: Pass) -> Iterator[tuple[Scope, tuple[str, ...]]]:
         """The scope and the tensors of a pass: once, or for each part of its variadic tensor."""

@@ -12,9 +12,10 @@ from .dtypes import name_of
 from .errors import InvalidCall, PackageError
 from .manifest import AttributeValue, Input
 from .package import Package
-from .schedule import Attributes, NodeFacts, Schedule, Signature, TensorType
+from .schedule import Attributes, Mode, NodeFacts, Schedule, Signature
 from .shaders import Shaders
 from .tensor import Tensor
+from .tensor_type import TensorType
 from .variadic import numbered, part_name, parts_among, require_few, whole_name
 
 MAX_SCHEDULES = 256  # that a kernel keeps
@@ -35,6 +36,7 @@ class Scheduler:
         self._inputs = {spec.name: spec for spec in manifest.inputs}
         self._variadic = {spec.name: spec for spec in manifest.inputs if spec.variadic}
         self._on_host = manifest.host_inputs
+        self._indices = [spec.name for spec in manifest.inputs if spec.range]
         features = frozenset(facts["features"])
         self.variants = [v.id for v in manifest.variants if features.issuperset(v.features)]
 
@@ -117,15 +119,15 @@ class Scheduler:
         self,
         given: Mapping[str, Any],
         attributes: Attributes,
+        mode: Mode,
         node: NodeFacts | None = None,
-        *,
-        in_place: bool = False,
     ) -> tuple[Schedule, dict[str, Any]]:
         """The schedule, and the inputs that its shaders read, with their indices checked."""
         types = tuple((name, TensorType(x.shape, name_of(x.dtype))) for name, x in given.items())
         inputs = {name: x for name, x in given.items() if name not in self._on_host}
         values = tuple((name, self._read(name, given[name])) for name in given.keys() - inputs)
-        schedule = self._schedule(Signature(types, values, attributes, in_place, node))
+        narrowed = tuple(name for name in self._indices if _is_int64_array(inputs.get(name)))
+        schedule = self._schedule(Signature(types, narrowed, values, attributes, mode, node))
         for name, valid in schedule.ranges.items():
             if not isinstance(inputs[name], Tensor):
                 inputs[name] = valid.admit(inputs[name])
@@ -144,3 +146,7 @@ class Scheduler:
             raise self._invalid(f"{name} must have rank 1, but has shape {shape}")
         require_few(f"{self.manifest.name}: {name}", shape[0])
         return tuple(np.asarray(value).tolist())
+
+
+def _is_int64_array(value: np.ndarray | Tensor | None) -> bool:
+    return isinstance(value, np.ndarray) and name_of(value.dtype) == "int64"

@@ -13,7 +13,7 @@ from jinja2 import FileSystemLoader, TemplateSyntaxError
 from .documents import read_text
 from .errors import PackageError
 from .expressions import Sandbox, Scope
-from .functions import FUNCTIONS, ceil_div
+from .functions import ceil_div
 from .package import Package
 
 MAX_RANK = 64  # NumPy's own limit, and so the length of a list uniform
@@ -69,7 +69,7 @@ class Shaders:
         self._manifest = package.manifest
         loader = FileSystemLoader(package.search_path, encoding="utf-8-sig")
         self._templates = Sandbox(loader=loader, trim_blocks=True, lstrip_blocks=True)
-        self._templates.globals.update(FUNCTIONS[package.manifest.format_version])
+        self._templates.globals.update(package.manifest.functions)
         self._rendered: dict[tuple[str, str], Shader] = {}
         self._package = package
 

@@ -4,11 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from .dtypes import STORAGE, name_of
+from .dtypes import DTYPES
 from .errors import PackageError
 from .functions import ceil_div
 from .host import convert
-from .schedule import TensorType
+from .tensor_type import TensorType
 
 JUNK = b"\x5a"
 
@@ -30,15 +30,16 @@ def buffer_size(nbytes: int, largest: int) -> int:
     return min(_rounded_up(max(nbytes, 1), step), largest)
 
 
-def to_storage(array: np.ndarray) -> np.ndarray:
-    """Flat, and in whole words, as transfers must be."""
-    storage = STORAGE[name_of(array.dtype)]
-    if array.dtype == storage:
+def to_storage(array: np.ndarray, kind: TensorType) -> np.ndarray:
+    """The bytes of its values in that tensor's dtype, in whole words, as transfers must be."""
+    dtype = DTYPES[kind.dtype]
+    if array.dtype == dtype:
         stored = array.ravel()
     else:
-        stored = np.empty(array.size, storage)
+        stored = np.empty(array.size, dtype)
         convert(array, stored.reshape(array.shape))
-    return np.append(stored, stored[:1]) if stored.nbytes % 4 else stored
+    data = stored.view(np.uint8)
+    return np.append(data, np.zeros(-data.size % 4, np.uint8)) if data.size % 4 else data
 
 
 def guarded_size(tensor: TensorType, available: int) -> int:
@@ -48,7 +49,7 @@ def guarded_size(tensor: TensorType, available: int) -> int:
 
 def from_storage(data: memoryview, tensor: TensorType) -> np.ndarray:
     """A copy of the tensor. Whatever `data` holds after its last vec4 must still be junk."""
-    array = np.empty(tensor.shape, tensor.dtype)
+    array = np.empty(tensor.shape, DTYPES[tensor.dtype])
     read_piece(data, 0, tensor, array)
     return array
 
@@ -57,9 +58,8 @@ def read_piece(data: memoryview, start: int, tensor: TensorType, array: np.ndarr
     """Do the part of `from_storage` that falls to the bytes from `start` on, a whole vec4."""
     if bytes(data[max(_rounded_up(tensor.nbytes, _VECTOR) - start, 0) :]).strip(JUNK):
         raise PackageError("a pass wrote past the end of its output")
-    stored = np.frombuffer(data, STORAGE[tensor.dtype])
-    target = array.reshape(-1)[start // stored.itemsize :][: stored.size]
-    convert(stored[: target.size], target)
+    target = array.reshape(-1).view(np.uint8)[start:][: len(data)]
+    convert(np.frombuffer(data, np.uint8, target.size), target)
 
 
 def _rounded_up(count: int, step: int) -> int:

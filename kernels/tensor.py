@@ -10,8 +10,9 @@ import wgpu
 from .batch import Batch
 from .checks import Checks, raise_failure, settled
 from .device_queue import DeviceQueue
+from .dtypes import DTYPES
 from .errors import DeviceError
-from .schedule import TensorType
+from .tensor_type import TensorType
 
 
 class Memory:
@@ -45,7 +46,7 @@ class Tensor:
 
     @property
     def dtype(self) -> np.dtype:
-        return np.dtype(self.kind.dtype)
+        return DTYPES[self.kind.dtype]
 
     @property
     def buffer(self) -> wgpu.GPUBuffer:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from fnmatch import fnmatchcase
 from functools import cache, partial
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from ....kernels import Kernel
-    from ....kernels.bench import Bench, Check
+    from ....kernels.bench import Bench
     from ....kernels.bench_cases import BenchCase
     from ....kernels.package import Package
     from ....reference.case import Case
@@ -47,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=V1,V2",
         help="try each of these values for a tunable; repeatable",
     )
+    add("--deterministic", action="store_true", help="make every call with deterministic=True")
     add("--gpu-only", action="store_true", help="skip the times by the host's clock")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
 
@@ -74,6 +75,8 @@ def main(args: argparse.Namespace) -> int:
     for package, cases in chosen:
         kernels = [(s, Kernel(package, bench.device, s)) for s in _settings(package, args.tune)]
         for case in cases:
+            if args.deterministic:
+                case = case.model_copy(update={"deterministic": True})
             for row in _rows(bench, kernels, case, args):
                 print(_line(row), flush=True)
                 rows.append({"op": package.manifest.name, **row})
@@ -124,16 +127,17 @@ def _settings(package: Package, tune: list[tuple[str, list[int]]]) -> list[dict[
     return [dict(zip(choices, pick, strict=True)) for pick in itertools.product(*choices.values())]
 
 
-def checker(case: Case) -> Check:
-    """Judge outputs as the suite does. An advisory counts as wrong."""
+def checker(case: Case) -> Callable[..., str | None]:
+    """Judge outputs as the suite does. An advisory counts as wrong, unless `pedantic` is off."""
     from ....reference.oracle import expect
     from ....reference.verdict import judge
 
     expected = cache(lambda: expect(case).outputs)  # not worked out for a case that is refused
 
-    def check(*outputs: np.ndarray) -> str | None:
+    def check(*outputs: np.ndarray, pedantic: bool = True) -> str | None:
         verdicts = (judge(case, *pair) for pair in zip(expected(), outputs, strict=True))
-        return next((verdict.summary for verdict in verdicts if verdict.summary), None)
+        wrong = ("failed", "advisory") if pedantic else ("failed",)
+        return next((verdict.summary for verdict in verdicts if verdict.outcome in wrong), None)
 
     return check
 
@@ -154,22 +158,24 @@ def _rows(
     check = checker(case_of_call(op, inputs, case.attributes, case.outputs))
     for setting, kernel in kernels:
         try:
-            call = bench.bind(kernel, case, inputs)
+            prepared = bench.prepare(kernel, case, inputs)
         except UnsupportedCall as error:
             yield {"case": case.name, "unsupported": str(error)}
             return
         except InvalidCall as error:
             raise ValueError(f"case {case.name!r}: {error}") from None
-        pick = call.variants[0]
-        for variant in (v for v in call.variants if _matches(v, args.variant or [pick])):
+        variants = prepared.call.variants
+        pick = variants[0]
+        for variant in (v for v in variants if _matches(v, args.variant or [pick])):
             row = {"case": case.name, "variant": variant, "picked": variant == pick}
             row["tunables"] = setting
             try:
-                row |= asdict(bench.measure(case, call, variant, check))
+                row |= asdict(bench.measure(prepared, variant, check))
             except WrongResult as error:
                 row["wrong"] = str(error)
             if "gpu_ms" in row and row["picked"] and not args.gpu_only:
-                row["numpy_ms"] = wall_ms(partial(kernel, **inputs, **case.attributes))
+                if not case.in_place:
+                    row["numpy_ms"] = wall_ms(partial(kernel, **inputs, **case.arguments))
                 row["loop_ms"] = bench.loop_ms(kernel, case, inputs)
             yield row
 
