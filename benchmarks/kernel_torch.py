@@ -35,8 +35,12 @@ def _rows(data: Tensor, tuples: Tensor) -> tuple[Tensor, Tensor]:
     return data.flatten(0, depth - 1), rows
 
 
+def _copy_of(view: Tensor) -> Call:
+    return lambda: view.contiguous()  # torch.compile cannot trace a bound method
+
+
 def trilu(input: Tensor, upper: int = 1) -> Call:
-    return input.triu if upper else input.tril
+    return lambda: input.triu() if upper else input.tril()
 
 
 def _method(name: str, *, in_place: bool) -> Callable[..., Tensor]:
@@ -111,12 +115,14 @@ def slice_(
     cuts = [slice(None)] * data.ndim
     for axis, *bounds in zip(axes, starts, ends, steps or [1] * len(axes), strict=True):
         cuts[axis] = slice(*bounds)
-    return data[tuple(cuts)].contiguous
+    return _copy_of(data[tuple(cuts)])
 
 
 def pad(data: Tensor, pads: Integers, mode: str = "constant") -> Call:
     pairs = list(zip(pads[: data.ndim], pads[data.ndim :], strict=True))
     first = next(axis for axis, pair in enumerate(pairs) if any(pair))
+    if mode != "constant":  # these pad all of an image's axes, if only by 0
+        first = min(first, 2)
     last_axis_first = [amount for pair in reversed(pairs[first:]) for amount in pair]
     return lambda: functional.pad(data, last_axis_first, PAD_MODES[mode])
 
@@ -134,22 +140,22 @@ def tile(input: Tensor, repeats: Integers) -> Call:
 
 
 def expand(input: Tensor, shape: Integers) -> Call:
-    return input.expand(shape).contiguous
+    return _copy_of(input.expand(shape))
 
 
 def transpose(data: Tensor, perm: Integers) -> Call:
-    return data.permute(perm).contiguous
+    return _copy_of(data.permute(perm))
 
 
 def depth_to_space(input: Tensor, blocksize: int, mode: str = "DCR") -> Call:
     if mode == "CRD":
         return lambda: functional.pixel_shuffle(input, blocksize)
-    return input.unflatten(1, (blocksize, blocksize, -1)).permute(0, 3, 4, 1, 5, 2).contiguous
+    return _copy_of(input.unflatten(1, (blocksize, blocksize, -1)).permute(0, 3, 4, 1, 5, 2))
 
 
 def space_to_depth(input: Tensor, blocksize: int) -> Call:
     blocks = input.unflatten(3, (-1, blocksize)).unflatten(2, (-1, blocksize))
-    return blocks.permute(0, 3, 5, 1, 2, 4).contiguous
+    return _copy_of(blocks.permute(0, 3, 5, 1, 2, 4))
 
 
 def reverse_sequence(input: Tensor, sequence_lens: Tensor) -> Call:
@@ -233,8 +239,7 @@ class Peer:
 
     def compile(self) -> None:
         torch.compiler.reset()  # or it would give up on a function that it has compiled too often
-        call = self._call
-        self._call = torch.compile(lambda: call(), dynamic=False, fullgraph=True)
+        self._call = torch.compile(self._call, dynamic=False, fullgraph=True)
 
     def results(self, dtype: np.dtype) -> list[np.ndarray]:
         self._restore()
