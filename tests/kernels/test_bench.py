@@ -52,8 +52,25 @@ def test_each_variant_and_setting_is_timed(package, tmp_path):
     assert [(row["tunables"]["stripe"], row["variant"], "numpy_ms" in row) for row in rows] == [
         (stripe, variant, variant == "vec4") for stripe in (1, 3) for variant in ("vec4", "scalar")
     ]
-    assert {row["least_bytes"] for row in rows} == {4 * (50 * 8 + 300 + 300 * 8)}
+    assert {row["least_bytes"] for row in rows} == {4 * 50 * 8 + 8 * 300 + 4 * 300 * 8}
     assert all(row["gpu_ms"] > 0 for row in rows)
+
+
+def test_each_run_in_place_starts_from_the_same_values(tmp_path):
+    """Or the check of a second variant would find the updates added twice."""
+    inputs = {"data": TABLE, "indices": LOOKUP | {"shape": [300, 1]}}
+    inputs["updates"] = TABLE | {"shape": [300, 8]}
+    case = {"name": "sum", "attributes": {"reduction": "add"}, "inputs": inputs, "inPlace": True}
+    file, results = tmp_path / "mine.json", tmp_path / "results.json"
+    file.write_text(json.dumps({"formatVersion": 2, "cases": [case]}))
+    options = "--op", "ScatterND", "--file", file, "--variant", "*", "--gpu-only", "--json", results
+
+    def timed(*more):
+        assert run(*options, *more) == 0
+        return {row["variant"] for row in json.loads(results.read_text())["results"]}
+
+    assert timed() > {"ordered", "sorted", "atomic"}
+    assert timed("--deterministic") == {"ordered"}
 
 
 def test_a_variant_that_writes_nothing_gets_no_time(package, capsys):
@@ -118,10 +135,10 @@ def test_a_pattern_holds_along_its_axis_and_is_broadcast():
     assert (drawn != drawn[0]).any()
 
 
-def test_bytes_are_counted_as_the_device_stores_them():
+def test_bytes_are_counted_as_the_element_type_has_them():
     inputs = {"a": {"dtype": "float16", "shape": [100], "reads": 10}, "b": LOOKUP}
     case = BenchCase.model_validate({"name": "mixed", "inputs": inputs})
-    assert case.least_bytes(np.zeros(7, np.int8)) == 2 * 10 + 4 * 300 + 4 * 7
+    assert case.least_bytes(np.zeros(7, np.int8)) == 2 * 10 + 8 * 300 + 7
 
 
 @pytest.mark.parametrize("folder", package_folders(), ids=lambda folder: folder.name)

@@ -9,7 +9,7 @@ import pytest
 from opconform.executors.protocol import Broken
 from opconform.executors.runtimes.chromium import Chromium
 from opconform.executors.webgpu_browser import BrowserDevice, BrowserExecutor, BrowserKernel
-from opconform.kernels import DeviceError, InvalidCall, PackageError
+from opconform.kernels import DeviceError, InvalidCall, PackageError, UnsupportedCall
 from opconform.kernels.cases import package_folders, read_cases
 from opconform.kernels.package import BUILT_IN, Package
 from opconform.kernels.variadic import flattened, whole_name
@@ -50,7 +50,7 @@ def calls(kernel, folder):
         for value in constraint.values
     ]
     for case in read_cases(folder / "test.json"):
-        for dtype in ("float32", "float16", "int8"):
+        for dtype in ("float32", "float16", "bfloat16", "int8", "int64"):
             inputs = case.inputs | {
                 name: np.zeros(array.shape, dtype)
                 for name, array in case.inputs.items()
@@ -59,7 +59,7 @@ def calls(kernel, folder):
             for choice in choices:
                 try:
                     yield kernel.bind(**inputs, **case.attributes | choice)
-                except InvalidCall:  # the case's indices are valid only under its own attributes
+                except (InvalidCall, UnsupportedCall):  # not each dtype or index suits each choice
                     continue
 
 
@@ -131,7 +131,7 @@ def test_the_executor_takes_an_authors_package_and_breaks_with_its_browser(own_p
         assert about.name == "ai.onnx.ScatterND on webgpu-browser"
         assert about.limits.ops == ("ScatterND",)
         assert "float16" in about.limits.dtypes
-        assert "int64" not in about.limits.dtypes
+        assert "string" not in about.limits.dtypes
         assert "atomic-float" not in about.variants["ScatterND"]
         variant = executor.variants(model, feeds)[0]
         assert executor.run_variant(model, feeds, variant)[0].tolist() == [1, 9]

@@ -11,7 +11,7 @@ from opconform.executors.replies import answer
 from opconform.executors.wgpu import WgpuExecutor
 from opconform.kernels import InvalidCall
 from opconform.kernels.batch import Batch
-from opconform.kernels.schedule import OFFSET_ALIGNMENT
+from opconform.kernels.program import OFFSET_ALIGNMENT
 from opconform.reference.case import Case
 from opconform.reference.oracle import expect
 from opconform.reference.protos import Node
@@ -31,9 +31,9 @@ def traffic(monkeypatch):
     sent, fetched = [], []
     upload, download = Batch.upload, Batch.download
 
-    def send(batch, array, target):
+    def send(batch, array, *rest):
         sent.append(array.shape)
-        upload(batch, array, target)
+        upload(batch, array, *rest)
 
     def fetch(batch, source, tensor, **options):
         fetched.append(tensor.shape)
@@ -155,8 +155,8 @@ def test_a_constant_has_the_type_of_its_attribute(executor, attribute):
     ("last", "error", "message"),
     [
         ("y = Neg(t)", Unsupported, "no kernel package for Neg"),
-        ("n = Identity(longs) y = Transpose(n)", Unsupported, "Transpose: data is int64"),
-        ("y = Identity(doubles)", Unsupported, "Identity: the tensor is float64"),
+        ("y = Transpose(pairs)", Unsupported, "Transpose: data is complex64"),
+        ("y = Identity(pairs)", Unsupported, "Identity: the tensor is complex64"),
         ('y = Constant<value_string = "a">()', Unsupported, "a Constant's value_string"),
         ("y = Constant<value_int = 1, value_float = 1.0>()", InvalidCall, "2 attributes"),
         ("y = Gather(x, t)", InvalidCase, "indices cannot be float32"),
@@ -164,9 +164,9 @@ def test_a_constant_has_the_type_of_its_attribute(executor, attribute):
     ],
 )
 def test_a_graph_is_refused_before_any_of_it_runs(executor, traffic, last, error, message):
-    model = parse(f"(x, longs, doubles) => (y) {{ t = Trilu(x) {last} }}")
+    model = parse(f"(x, pairs) => (y) {{ t = Trilu(x) {last} }}")
     with pytest.raises(error, match=message):
-        executor.run(model, {"x": X, "longs": np.int64([1]), "doubles": np.float64([1])})
+        executor.run(model, {"x": X, "pairs": np.complex64([1])})
     assert traffic == ([], [])
 
 

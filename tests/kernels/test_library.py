@@ -43,7 +43,8 @@ def scatter(device):
         ({"indices": [[0, 0]]}, InvalidCall, "2 coordinates, but data has rank 1"),
         ({"indices": [[3]]}, InvalidCall, r"indices\[0, 0\] is 3, out of range \[-3, 2\]"),
         ({"indices": [[2**32]]}, InvalidCall, "is 4294967296, out of range"),
-        ({"data": [1.0], "updates": [1.0]}, UnsupportedCall, "float64; the kernel takes float32"),
+        ({"data": [1j], "updates": [1j]}, UnsupportedCall, "complex128; the kernel takes float32"),
+        ({"data": [1.0], "updates": [1.0], "reduction": "add"}, UnsupportedCall, "only moves"),
         ({"data": np.broadcast_to(np.float32(0), 2**30)}, UnsupportedCall, "device's limit"),
         ({"in_place": True}, InvalidCall, "needs data on the device"),
     ],
@@ -73,11 +74,6 @@ def test_no_adapter_says_what_to_install(monkeypatch):
 def test_strided_arrays_survive_a_round_trip(device, dtype, size):
     array = (np.arange(2 * size) % 251 - 125).astype(dtype)[::-2]
     np.testing.assert_array_equal(device.upload(array).numpy(), array)
-
-
-def test_an_index_too_wide_for_the_device_is_not_cut_to_fit(device):
-    with pytest.raises(InvalidCall, match="4294967296 is out of range"):
-        device.upload(np.array([0, 2**32]))
 
 
 def test_in_place_returns_the_same_tensor(scatter, device):

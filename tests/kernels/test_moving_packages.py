@@ -31,7 +31,7 @@ def calls(draw):
     """An operator with valid inputs and attributes, in shapes on both sides of a whole vector."""
     op = draw(st.sampled_from(["Trilu", "Gather", "GatherND", "GatherElements", "TensorScatter"]))
     shape = draw(st.lists(st.sampled_from([1, 2, 3, 4, 7, 8]), min_size=2, max_size=4))
-    data = distinct(shape, draw(st.sampled_from(["float32", "float16"])))
+    data = distinct(shape, draw(st.sampled_from(["float32", "float16", "int8", "int64"])))
     rng, axis = (
         np.random.default_rng(draw(st.integers(0, 99))),
         draw(st.integers(1, len(shape) - 1)),
@@ -52,7 +52,9 @@ def calls(draw):
     length = draw(st.integers(0, size))
     update = distinct([*shape[:axis], length, *shape[axis + 1 :]], data.dtype, -1000)
     mode = draw(st.sampled_from(["linear", "circular"]))
-    low, high = (0, size - length + 1) if mode == "linear" else (-(2**31), 2**31)
+    low, high = (
+        (0, size - length + 1) if mode == "linear" else (-(2**63), 2**63) if size % 2 else (-99, 99)
+    )
     inputs = {"past_cache": data, "update": update}
     return (
         op,
@@ -94,7 +96,7 @@ def test_a_cache_is_updated_in_place(device, kernels, drawn):
     )
 
 
-@pytest.mark.parametrize("index", [2, -3])
+@pytest.mark.parametrize("index", [2, -3, 2**32, -(2**32)])
 @pytest.mark.parametrize("length", [0, 1])
 @pytest.mark.parametrize("op", ["Gather", "GatherND", "GatherElements", "TensorScatter"])
 def test_every_variant_reports_a_bad_index_in_a_device_tensor(device, kernels, op, length, index):

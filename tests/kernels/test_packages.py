@@ -2,6 +2,7 @@
 
 import shutil
 import stat
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from opconform.kernels.cases import package_folders, read_cases
 from opconform.kernels.package import BUILT_IN, Package, refresh_digests
 from opconform.kernels.variadic import flattened
 
+RELEASED = Path(__file__).parents[1] / "released/0.1.0/packages"
 each_package = pytest.mark.parametrize("folder", package_folders(), ids=lambda folder: folder.name)
 CALL = {"data": np.float32([1, 2]), "indices": [[-1]], "updates": np.float32([9])}
 
@@ -19,6 +21,12 @@ def edit(path, old, new):
     text = path.read_text()
     assert old in text
     path.write_text(text.replace(old, new))
+
+
+@pytest.fixture
+def released_package(tmp_path):
+    """The same as `own_package`, at format version 1."""
+    return shutil.copytree(RELEASED / "ai.onnx.ScatterND", tmp_path / "ai.onnx.ScatterND")
 
 
 def load(folder, device):
@@ -43,7 +51,7 @@ def test_every_variant_has_a_case_and_gives_the_expected_values(folder, device):
 
 
 def test_an_edited_package_runs_before_its_digests_are_refreshed(own_package, device):
-    edit(own_package / "locate.wgsl.jinja", "position(indices[tuple], params.slots)", "0u")
+    edit(own_package / "locate.wgsl.jinja", "position(index_at(tuple), params.slots)", "0u")
     assert load(own_package, device)(**CALL)["output"].tolist() == [9, 2]
     assert refresh_digests(own_package)
     assert not refresh_digests(own_package)
@@ -80,7 +88,6 @@ def test_files_saved_on_windows_and_read_only_load_alike(own_package, device):
         ('"type": "Tind"', '"type": "Tind", "integers": false', "'integers' needs formatVersion 2"),
         ("product(sizes)", "[n for n in sizes]", "a comprehension needs formatVersion 2"),
         ("product(sizes)", "dot(sizes, sizes)", "unknown name 'dot'"),
-        ("scatter.json", "view.json", "view.json needs formatVersion 2"),
         ('"domain":', '"domain"', "not valid JSON: .*line 3"),
         ('"domain": "ai.onnx"', '"name": "X"', "the key 'name' appears twice"),
         ('"requires"', '"required"', "unknown key 'required'"),
@@ -92,10 +99,10 @@ def test_files_saved_on_windows_and_read_only_load_alike(own_package, device):
         ('"copy"', '"cpy"', "variants.rows: unknown pass 'cpy'; did you mean 'copy'"),
     ],
 )
-def test_a_bad_manifest_is_refused_on_loading(own_package, old, new, message):
-    edit(own_package / "manifest.json", old, new)
+def test_a_bad_manifest_is_refused_on_loading(released_package, old, new, message):
+    edit(released_package / "manifest.json", old, new)
     with pytest.raises(PackageError, match=rf"ai\.onnx\.ScatterND.manifest\.json: .*{message}"):
-        Package(own_package)
+        Package(released_package)
 
 
 @pytest.mark.parametrize(
@@ -129,10 +136,10 @@ def test_a_bad_shader_names_its_file_and_cause(own_package, device, new, message
         load(own_package, device)(**CALL)
 
 
-def test_a_version_1_package_keeps_the_names_that_version_2_has_built_in(own_package, device):
+def test_a_version_1_package_keeps_the_names_that_version_2_has_built_in(released_package, device):
     names = '"slots": "merged", "merged": "node", "node": "part", "part": "product(sizes)"'
-    edit(own_package / "manifest.json", '"slots": "product(sizes)"', names)
-    assert load(own_package, device)(**CALL)["output"].tolist() == [1, 9]
+    edit(released_package / "manifest.json", '"slots": "product(sizes)"', names)
+    assert load(released_package, device)(**CALL)["output"].tolist() == [1, 9]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from opconform.kernels import InvalidCall, get_kernel
 from opconform.reference.case import Case
 from opconform.reference.oracle import expect
+from opconform.reference.verdict import judge
 
 REDUCTIONS = ["none", "add", "mul", "max", "min", "mean"]
 
@@ -25,7 +26,7 @@ def kernels(device):
 def cases(draw):
     """Values are ±1 and runs are short enough that every order gives the same result."""
     op = draw(st.sampled_from(["ScatterND", "ScatterElements"]))
-    dtype = draw(st.sampled_from(["float32", "float16", "int8"]))
+    dtype = draw(st.sampled_from(["float32", "float16", "bfloat16", "int8", "int16"]))
     reduction = draw(st.sampled_from(REDUCTIONS))
     slots, width = draw(st.sampled_from([1, 3, 700])), draw(st.sampled_from([1, 3, 6, 8, 32]))
     rng = np.random.default_rng(draw(st.integers(0, 99)))
@@ -51,14 +52,13 @@ def bind_on_device(kernel, case, **options):
 @given(cases(), st.booleans())
 def test_every_variant_is_right_on_device_tensors(kernels, case, in_place):
     bind = bind_on_device(kernels[case.op], case, in_place=in_place)
-    tolerance = 1e-3 if case.attributes["reduction"] == "mean" else 0
     for variant in bind().variants:
         got = bind().run(variant)["output"].numpy()
-        np.testing.assert_allclose(got, expect(case).output, rtol=tolerance, err_msg=variant)
+        assert judge(case, expect(case).output, got).outcome == "passed", variant
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
-@given(cases(), st.sampled_from([700, -701, 2**31 - 1, -(2**31)]))
+@given(cases(), st.sampled_from([700, -701, 2**31 - 1, -(2**31), 2**32]))
 def test_a_bad_index_on_the_device_raises_and_writes_nothing(kernels, case, bad):
     case.inputs["indices"][:] = bad
     bind = bind_on_device(kernels[case.op], case)

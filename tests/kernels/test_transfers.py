@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from opconform.kernels import PackageError
-from opconform.kernels.dtypes import STORAGE
-from opconform.kernels.schedule import TensorType
+from opconform.kernels.dtypes import DTYPES
+from opconform.kernels.tensor_type import TensorType
 from opconform.kernels.storage import JUNK
 
 PIECE = 4 << 20
@@ -14,7 +14,7 @@ PIECE = 4 << 20
 @pytest.mark.parametrize("dtype", ["float16", "int8", "int64", "uint32"])
 @pytest.mark.parametrize("past", [-1, 0, 1])
 def test_an_array_survives_whatever_its_last_piece_holds(device, dtype, past):
-    size = 2 * PIECE // STORAGE[dtype].itemsize + past
+    size = 2 * PIECE // DTYPES[dtype].itemsize + past
     backwards = np.random.default_rng(0).integers(100, size=size).astype(dtype)[::-1]
     assert np.array_equal(device.upload(backwards).numpy(), backwards)
 
