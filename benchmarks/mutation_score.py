@@ -88,7 +88,7 @@ def mutants(args: argparse.Namespace) -> None:
     """A seeded sample of automatic mutations of the kernels' WGSL."""
     with TemporaryDirectory() as scratch:
         packages = shutil.copytree(args.packages, Path(scratch).resolve() / "packages")
-        everything = list(wgsl.mutations(packages))
+        everything = [each for each in wgsl.mutations(packages) if args.kind in (None, each.kind)]
         sample = {m.describe(packages): m for m in wgsl.sample(everything, args.sample, Random(0))}
         sample = {name: each for name, each in sample.items() if re.search(args.only, name)}
         results: Results = {title: [{} for _ in args.seeds] for title in args.suite}
@@ -113,6 +113,7 @@ def mutants(args: argparse.Namespace) -> None:
     kinds = {m.kind: [n for n in names if sample[n].kind == m.kind] for m in sample.values()}
     _shares("kind", kinds | {"all": names}, results)
     _first_catches(names, results)
+    table(["caught", "after cases"], ((n, first[n].cases) for n in names if n in first))
     table(["survivor", "run"], ((name, name in reached) for name in names if name not in first))
 
 
@@ -176,6 +177,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parsers[alarms].add_argument("--stage", nargs="+", choices=DRAWN, default=DRAWN)
     parsers[planted].add_argument("--shrink", action="store_true", help="shrink at the first seed")
     parsers[mutants].add_argument("--packages", type=Path, default=BUILT_IN)
+    parsers[mutants].add_argument("--kind", choices=("operator", "bound", "constant", "atomic"))
     parsers[mutants].add_argument("--sample", type=int, default=60)
     args = parser.parse_args(arguments)
     args.command(args)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from .tensor import Tensor
-from .variadic import MAX_PARTS, part_name
+from .variadic import MAX_PARTS, part_names
+
+_INTEGERS, _TENSORS = {int}, {Tensor}
 
 
 def likeness(
@@ -32,11 +34,12 @@ def likeness(
             traits += name, struct.pack("d", value)  # the bits tell -0.0 from 0.0
         elif (kind is list or kind is tuple) and len(value) <= MAX_PARTS:
             kinds = set(map(type, value))
-            if kinds <= {int}:
+            if kinds <= _INTEGERS:
                 traits += name, tuple(value)
-            elif kinds == {Tensor}:
-                tensors |= {part_name(name, number): part for number, part in enumerate(value)}
-                traits += name, tuple((part.kind, part.queue) for part in value)
+            elif kinds == _TENSORS:
+                for part, tensor in zip(part_names(name, len(value)), value, strict=True):
+                    tensors[part] = tensor
+                    traits += name, (part, tensor.kind, tensor.queue)
             else:
                 return None, {}
         elif kind is np.ndarray or isinstance(value, np.generic):

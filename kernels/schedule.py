@@ -77,6 +77,7 @@ class Schedule:
         self.outputs: dict[str, TensorType] = {}
         for spec in manifest.outputs:
             self.outputs |= self._types_of(spec)
+        self._has_parts = any(spec.variadic for spec in manifest.outputs)
         # For each output that no pass writes, the input whose elements it has.
         self.views = {spec.name: spec.view for spec in manifest.outputs if spec.view}
         self._check_views()
@@ -108,6 +109,8 @@ class Schedule:
 
     def grouped(self, outputs: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs as a caller gets them, with the parts of a variadic one in a list."""
+        if not self._has_parts:
+            return dict(outputs)
         result = {}
         for spec in self._manifest.outputs:
             if spec.variadic:

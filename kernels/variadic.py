@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Mapping
+from functools import lru_cache
 from itertools import count, takewhile
 from typing import Any
 
@@ -16,6 +17,11 @@ def part_name(whole: str, number: int) -> str:
     return f"{whole}_{number}"
 
 
+@lru_cache(maxsize=256)
+def part_names(whole: str, length: int) -> tuple[str, ...]:
+    return tuple(part_name(whole, number) for number in range(length))
+
+
 def whole_name(part: str) -> str:
     return _NUMBER.sub("", part)
 
@@ -26,7 +32,7 @@ def parts_among(whole: str, names: Container[str]) -> list[str]:
 
 
 def numbered(whole: str, parts: list[Any] | tuple[Any, ...]) -> dict[str, Any]:
-    return {part_name(whole, number): part for number, part in enumerate(parts)}
+    return dict(zip(part_names(whole, len(parts)), parts, strict=True))
 
 
 def flattened(outputs: Mapping[str, Any]) -> dict[str, Any]:

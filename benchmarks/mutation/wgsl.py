@@ -23,7 +23,18 @@ _OPERATORS = {"+": "-", "-": "+", "*": "+", "/": "%", "%": "/", "&": "|", "|": "
 _OPERATORS |= {"&&": "||", "||": "&&", "<<": ">>", ">>": "<<", "==": "!=", "!=": "=="}
 _BOUNDS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 _ARGUMENT = r"((?:[^(),\n]|\((?:[^()\n]|\([^()\n]*\))*\))+)"
-_ATOMIC = re.compile(rf"atomic(Add|Exchange|CompareExchangeWeak)\({_ARGUMENT}, {_ARGUMENT}[,)]")
+# What each atomic stores, in terms of the `plain` value that it finds.
+_STORED = {
+    "Add": "plain + ({})",
+    "And": "plain & ({})",
+    "Or": "plain | ({})",
+    "Xor": "plain ^ ({})",
+    "Max": "max(plain, {})",
+    "Exchange": "{}",
+}
+_ATOMIC = re.compile(
+    rf"atomic({'|'.join(_STORED)}|CompareExchangeWeak)\({_ARGUMENT}, {_ARGUMENT}[,)]"
+)
 
 
 class Mutation(NamedTuple):
@@ -83,7 +94,7 @@ def _made_plain(text: str, code: str, call: re.Match[str]) -> tuple[int, int, st
     start = max(code.rfind(opener, 0, call.start()) for opener in "{;\n") + 1
     if call[1] == "CompareExchangeWeak":  # storing what it expects makes it a plain store
         return start, start, f" atomicStore({cell}, {value}); "
-    stored = f"plain + {value}" if call[1] == "Add" else value
+    stored = _STORED[call[1]].format(value)
     head = text[start : call.start()]
     split = f" let plain = atomicLoad({cell}); atomicStore({cell}, {stored});"
     return start, call.end(), f"{split}{head if head.strip() else ' _ = '}plain"
