@@ -16,7 +16,12 @@ FAMILIES = {
 }
 MOVEMENT, VIEWS = "Data movement", "views"
 RANKED = [*FAMILIES, MOVEMENT]
-PEERS = {"onnxruntime_ms": "onnxruntime WebGPU", "torch_ms": "PyTorch CUDA"}
+PEERS = {
+    "onnxruntime_ms": "onnxruntime WebGPU",
+    "torch_ms": "eager PyTorch",
+    "faster_torch_ms": "the faster PyTorch",
+}
+LARGE_BYTES = 32 << 20
 
 
 def ratios(rows: Iterable[Row], top: str, bottom: str = "gpu_ms") -> Ratios:
@@ -43,7 +48,7 @@ def summary(groups: dict[str, list[Row]]) -> str:
         for key, peer in PEERS.items():
             rows.append(spread(f"{name}, GPU time against {peer}", ratios(groups[name], key)))
         loops = ratios(groups[name], "torch_loop_ms", "loop_ms")
-        rows.append(spread(f"{name}, in a loop against PyTorch CUDA", loops))
+        rows.append(spread(f"{name}, in a loop against eager PyTorch", loops))
         whole_calls = ratios(groups[name], "onnxruntime_numpy_ms", "numpy_ms")
         rows.append(spread(f"{name}, NumPy to NumPy against onnxruntime WebGPU", whole_calls))
     return table(["speed-up", "geometric mean", "least", "most"], rows)
@@ -54,19 +59,44 @@ def times(row: Row, *keys: str, scale: float = 1e3, digits: int = 1) -> list[str
 
 
 def workloads(rows: list[Row]) -> str:
-    head = ["workload", "operator", "variant", "ours µs", "of copy", "browser µs", "PyTorch µs"]
-    head += ["onnxruntime µs", "NumPy: ours ms", "NumPy: onnxruntime ms"]
+    head = ["workload", "operator", "variant", "ours µs", "of copy", "browser µs", "eager µs"]
+    head += ["compiled µs", "onnxruntime µs", "NumPy: ours ms", "NumPy: onnxruntime ms"]
     lines = (
         [
             *(row[key] for key in ("case", "op", "variant")),
             *times(row, "gpu_ms"),
             f"{row['copy_share']:.0%}",
-            *times(row, "browser_ms", "torch_ms", "onnxruntime_ms"),
+            *times(row, "browser_ms", "torch_ms", "compiled_ms", "onnxruntime_ms"),
             *times(row, "numpy_ms", "onnxruntime_numpy_ms", scale=1),
         ]
         for row in rows
     )
     return table(head, lines)
+
+
+def untuned(rows: list[Row], sums: list[Row]) -> str:
+    rows = [row | {"case": f"{row['op']} {row['case']}"} for row in rows]
+    moving = [row for row in rows if row["least_bytes"]]
+    reducing, others = ([row for row in moving if row["reduces"] == each] for each in (True, False))
+    large, large_others = (
+        [row for row in each if row["least_bytes"] >= LARGE_BYTES] for each in (moving, others)
+    )
+    lines = {
+        "GPU time against eager PyTorch": ratios(moving, "torch_ms"),
+        "The same, large calls": ratios(large, "torch_ms"),
+        "Reductions, against the faster PyTorch": ratios(reducing, "faster_torch_ms"),
+        "Calls that only move values, against the faster PyTorch": ratios(
+            others, "faster_torch_ms"
+        ),
+        "The same, large calls that only move values": ratios(large_others, "faster_torch_ms"),
+        "In a loop against eager PyTorch, views too": ratios(rows, "torch_loop_ms", "loop_ms"),
+        "Deterministic sums against PyTorch's": ratios(
+            sums, "torch_deterministic_ms", "deterministic_ms"
+        ),
+        "Deterministic sums against our usual ones": ratios(sums, "gpu_ms", "deterministic_ms"),
+    }
+    cells = (spread(f"{what} ({len(values)})", values) for what, values in lines.items())
+    return table(["speed-up (calls)", "geometric mean", "least", "most"], cells)
 
 
 def against_yardsticks(rows: list[Row]) -> str:
@@ -93,7 +123,7 @@ def draw(rows: list[Row], title: str, path: Path) -> None:
     from matplotlib.figure import Figure
 
     mpl.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "opconform", "font.size": 9})
-    figure = Figure(figsize=(9, 0.25 * len(rows) + 1), layout="constrained")
+    figure = Figure(figsize=(11, 0.25 * len(rows) + 1), layout="constrained")
     figure.suptitle(title)
     panels = figure.subplots(1, len(PEERS), sharey=True)
     for panel, (key, peer) in zip(panels, PEERS.items(), strict=True):
@@ -121,10 +151,12 @@ def family(row: Row) -> str:
 
 
 def grouped(rows: list[Row]) -> dict[str, list[Row]]:
-    groups = {name: [] for name in (*RANKED, VIEWS, "cliff", "untuned", "tiny")}
+    groups = {name: [] for name in (*RANKED, VIEWS, "cliff", "untuned", "sums", "tiny")}
     for row in rows:
         if failed := row.get("errors", {}).get("ours"):
             raise SystemExit(f"{row['case']} was not timed: {failed}")
+        if "torch_ms" in row:  # a call that does not compile has only that
+            row["faster_torch_ms"] = min(row["torch_ms"], row.get("compiled_ms", row["torch_ms"]))
         groups[family(row) if row["group"] == "workload" else row["group"]].append(row)
     return groups
 
@@ -133,7 +165,8 @@ def tables(groups: dict[str, list[Row]]) -> list[str]:
     return [
         summary(groups),
         *(workloads(groups[name]) for name in RANKED),
-        *(against_yardsticks(groups[name]) for name in ("cliff", "untuned")),
+        untuned(groups["untuned"], groups["sums"]),
+        against_yardsticks(groups["cliff"]),
         tiny_calls(groups["tiny"]),
     ]
 

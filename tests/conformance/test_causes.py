@@ -9,6 +9,7 @@ import pytest
 
 from opconform.conformance.diagnose.learn import Learner
 from opconform.conformance.diagnose.needs import with_plain_values
+from opconform.conformance.diagnose.separate import are_two_faults, with_message_of
 from opconform.conformance.diagnose.wording import sentence
 from opconform.conformance.generate import edits
 from opconform.conformance.generate.choices import Seeded
@@ -137,6 +138,22 @@ def test_two_losses_of_precision_are_two_findings(run):
 def test_a_crash_does_not_hide_behind_an_error(run):
     done = run("aborts_beside_an_error", "ScatterND", "--dtype", "float32", "-k", "matches")
     assert {finding.kind for finding in done.report.findings} == {"error", "crash"}
+
+
+def test_strays_with_another_errors_message_are_no_tie_to_it(evidence):
+    plan = Plan(SUBJECTS["Trilu"], EFFORTS["default"])
+    shape, kernel = "cannot unify the shapes # and #", "no kernel was found for this type"
+
+    def errors(region, message):
+        inside = [each for each in evidence if covers(region, each)]
+        return [{**each, "kind": "error", "message": message} for each in inside]
+
+    regions = {"columns % 2": ["1"]}, {"rows % 2": ["1"]}
+    passes = [each for each in evidence if not any(covers(region, each) for region in regions)]
+    first, second = errors(regions[0], shape), errors(regions[1], kernel)
+    mixed = second + first[:2]
+    assert not are_two_faults(plan, first, mixed, passes)
+    assert are_two_faults(plan, first, with_message_of(second[0], mixed), passes)
 
 
 def test_the_benchmark_measures_a_pair_of_faults():
