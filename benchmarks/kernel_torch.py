@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from opconform.kernels.bench import FLUSH_BYTES, REPEATS, loop_ms
+from opconform.kernels.bench import FLUSH_BYTES, REPEATS, loop_ms, repeats_for
 
 Call = Callable[[], Tensor | list[Tensor]]
 Integers = list[int]
@@ -254,9 +254,13 @@ class Peer:
 
     def gpu_ms(self) -> float:
         """The median time between two events around the call, each time after a cache flush."""
-        scratch = torch.empty(FLUSH_BYTES // 4, dtype=torch.int32, device="cuda")
-        events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(REPEATS)]
         self._call()
+        (first,) = self._times(1)
+        return statistics.median(self._times(repeats_for(first)))
+
+    def _times(self, repeats: int) -> list[float]:
+        scratch = torch.empty(FLUSH_BYTES // 4, dtype=torch.int32, device="cuda")
+        events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(repeats)]
         # The GPU is kept busy while Python queues the calls, so that it never waits for one.
         for _ in range(4 * REPEATS):
             scratch.zero_()
@@ -267,7 +271,7 @@ class Peer:
             self._call()
             end.record()
         torch.cuda.synchronize()
-        return statistics.median(start.elapsed_time(end) for start, end in events)
+        return [start.elapsed_time(end) for start, end in events]
 
 
 @contextmanager

@@ -18,6 +18,8 @@ LEAST_BYTES, MOST_BYTES = 4 << 10, 256 << 20  # of a call's largest tensor
 FLOATS = ["float32", "float16", "bfloat16"]
 INTEGERS = ["int32", "uint32", "int16", "uint16", "int8", "uint8", "bool"]
 PATTERNS: list[Pattern] = ["uniform", "uniform", "sorted", "zipf", "hot", "sequential"]
+# Where PyTorch has no atomic it retries, and a million updates to one place then take minutes.
+MOST_RETRIED = 2**13
 ROUND_WIDTHS = [16, 32, 64, 96, 128, 256, 512, 768, 1024, 2048, 4096]
 
 
@@ -102,14 +104,21 @@ def _reduction(d: Draw, given: str | None) -> tuple[str, Pattern, dict[str, Any]
     return reduction, d.pick(PATTERNS), values
 
 
+def _bearable(d: Draw, reduction: str, pattern: Pattern, places: int, updates: int) -> int:
+    """As many of the updates to some places as PyTorch gets through."""
+    is_narrow_integer = "int" in d.dtype and DTYPES[d.dtype].itemsize < 4
+    if reduction == "mul" or (reduction == "add" and is_narrow_integer):
+        return min(updates, MOST_RETRIED * (1 if pattern in ("hot", "zipf") else places))
+    return min(updates, places) if reduction == "none" else updates
+
+
 def scatter_nd(d: Draw, reduction: str | None = None) -> BenchCase:
     reduction, pattern, values = _reduction(d, reduction)
     width = d.pick([1, d.width(d.elements), d.width(d.elements)])
     slots, tuples = _two_counts(d, d.elements // width)
     sizes = _slots(d, slots)
     tuples = min(tuples, d.most_indices(len(sizes)))
-    if reduction == "none":
-        tuples = min(tuples, math.prod(sizes))
+    tuples = _bearable(d, reduction, pattern, math.prod(sizes), tuples)
     inputs = {
         "data": d.tensor(*sizes, width, **values),
         "indices": _indices([tuples, len(sizes)], sizes, pattern),
@@ -120,18 +129,19 @@ def scatter_nd(d: Draw, reduction: str | None = None) -> BenchCase:
     return d.case(inputs, *notes, attributes={"reduction": reduction}, inPlace=in_place)
 
 
-def _along_an_axis(d: Draw, *, unique: bool = False) -> tuple[int, list[int], list[int]]:
+def _along_an_axis(d: Draw) -> tuple[int, list[int], list[int]]:
     """An axis of a matrix, the matrix's shape, and that of the indices into it."""
     axis, elements = d.pick([0, 1]), min(d.elements, d.most_indices())
     other = d.width(elements)
     length, picks = _two_counts(d, elements // other)
-    shapes = [[n, other] for n in (length, min(picks, length) if unique else picks)]
+    shapes = [[n, other] for n in (length, picks)]
     return axis, *(shape[::-1] if axis else shape for shape in shapes)
 
 
 def scatter_elements(d: Draw, reduction: str | None = None) -> BenchCase:
     reduction, pattern, values = _reduction(d, reduction)
-    axis, shape, picks = _along_an_axis(d, unique=reduction == "none")
+    axis, shape, picks = _along_an_axis(d)
+    picks[axis] = _bearable(d, reduction, pattern, shape[axis], picks[axis])
     inputs = {
         "data": d.tensor(*shape, **values),
         "indices": _indices(picks, shape[axis], pattern, along=axis),

@@ -131,7 +131,7 @@ class Bench:
 
         (first,) = prepared.call.time(variant, 1, before)
         self.wake()
-        return statistics.median(prepared.call.time(variant, _repeats(first), before))
+        return statistics.median(prepared.call.time(variant, repeats_for(first), before))
 
     def prepare(
         self, kernel: Kernel, case: BenchCase, inputs: Mapping[str, np.ndarray]
@@ -185,7 +185,7 @@ def wall_ms(call: Callable[[], object]) -> float:
 
     call()
     times = [once()]
-    times += [once() for _ in range(_repeats(times[0]) - 1)]
+    times += [once() for _ in range(repeats_for(times[0]) - 1)]
     return statistics.median(times)
 
 
@@ -197,9 +197,9 @@ def loop_ms(call: Callable[[], object], wait: Callable[[], object]) -> float:
             call()
         wait()
 
-    calls = _repeats(wall_ms(partial(loop, 1)), LOOP_CALLS)
+    calls = repeats_for(wall_ms(partial(loop, 1)), LOOP_CALLS)
     return wall_ms(partial(loop, calls)) / calls
 
 
-def _repeats(first_ms: float, most: int = REPEATS) -> int:
+def repeats_for(first_ms: float, most: int = REPEATS) -> int:
     return most if first_ms * most < BUDGET_MS else max(int(BUDGET_MS / first_ms), 3)

@@ -114,15 +114,15 @@ def test_a_queued_call_is_not_mistaken_for_its_deterministic_twin(scatter, devic
     assert output.numpy() == in_the_kernels_order(arrays[0], arrays[1].ravel(), arrays[2])
 
 
-@pytest.mark.parametrize(("reduction", "result"), [("none", 99), ("add", 4950), ("mean", 49)])
-def test_it_works_where_a_table_of_the_slots_would_not_fit(reduction, result):
+@pytest.mark.parametrize(("reduction", "result"), [("none", 99), ("add", 990), ("mean", 0)])
+def test_it_works_where_no_buffer_holds_all_the_slots_or_tuples(reduction, result):
     limits = {"max-storage-buffer-binding-size": 1 << 18}
     device = Device(find_adapter().request_device_sync(required_limits=limits))
-    data = np.zeros(device.max_bytes // 2, np.int16)
+    data, count = np.zeros(device.max_bytes // 2, np.int16), device.max_bytes // 8 + 5
     output = get_kernel("ai.onnx.ScatterND", device=device)(
         data=data,
-        indices=np.full((100, 1), -1),
-        updates=np.arange(100, dtype=np.int16),
+        indices=np.full((count, 1), -1),
+        updates=np.where(np.arange(count) < count - 10, 0, 99).astype(np.int16),
         reduction=reduction,
         deterministic=True,
     )["output"]

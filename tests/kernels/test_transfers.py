@@ -5,8 +5,8 @@ import pytest
 
 from opconform.kernels import PackageError
 from opconform.kernels.dtypes import DTYPES
-from opconform.kernels.tensor_type import TensorType
 from opconform.kernels.storage import JUNK
+from opconform.kernels.tensor_type import TensorType
 
 PIECE = 4 << 20
 
