@@ -140,7 +140,7 @@ class Binding(Model):
 
 
 class Pass(Model):
-    new_in_format_2 = ("each",)
+    new_in_format_2 = ("each", "then")
 
     shader: FileName
     bindings: list[str]
@@ -150,6 +150,7 @@ class Pass(Model):
     constants: dict[Name, Expression] = {}
     uniforms: dict[Name, Expression] = {}
     each: Name | None = None  # a variadic tensor: the pass runs for each of its parts
+    then: str | None = None  # a pass that follows each of its turns
 
     def expressions(self) -> tuple[str, ...]:
         values = *self.constants.values(), *self.uniforms.values()

@@ -80,15 +80,19 @@ class Package:
         for name, step in part.passes.items():
             self._find(step.shader, f"{path}: passes.{name}")
             require_known(step.bindings, manifest.bindings, f"{path}: passes.{name}", "binding")
+            last = [other for other, each in manifest.passes.items() if not each.then]
+            require_known(filter(None, [step.then]), last, f"{path}: passes.{name}", "last pass")
         tensors = [FAULT_FLAG, *(spec.name for spec in manifest.outputs if not spec.view)]
         tensors += [spec.name for spec in manifest.inputs if not spec.on_host]
         for variant in part.variants:
             place = f"{path}: variants.{variant.id}"
             require_known(variant.passes, manifest.passes, place, "pass")
+            steps = [manifest.passes[name] for name in variant.passes]
+            steps += [manifest.passes[s.then] for s in steps if s.then in manifest.passes]
             bound = (
                 manifest.bindings[binding].tensor
-                for name in variant.passes
-                for binding in manifest.passes[name].bindings
+                for step in steps
+                for binding in step.bindings
                 if binding in manifest.bindings
             )
             require_known(bound, [*tensors, *variant.intermediates], place, "tensor")

@@ -196,16 +196,18 @@ class Schedule:
     def _build(self, variant: Variant) -> Program:
         sizes = {name: 4 * self._scope.count(size) for name, size in variant.intermediates.items()}
         sizes |= {name: kind.nbytes for name, kind in self._slots.copies.items()}
-        return Program.of(self._slots.around(self._work(variant)), sizes)
+        work = (each for name in variant.passes for each in self._work(name))
+        return Program.of(self._slots.around(work), sizes)
 
-    def _work(self, variant: Variant) -> Iterator[Work]:
-        for name in variant.passes:
-            step = self._manifest.passes[name]
-            for scope, tensors in self._parts(step):
-                if all(map(scope, step.when)) and (workgroups := scope.count(step.dispatch)):
-                    for turn in range(scope.count(step.repeat)):
-                        shader = self._shaders.get(name, scope)
-                        yield Work(shader, tensors, workgroups, shader.pack_uniforms(scope, turn))
+    def _work(self, name: str, first_turn: int = 0) -> Iterator[Work]:
+        step = self._manifest.passes[name]
+        for scope, tensors in self._parts(step):
+            if all(map(scope, step.when)) and (workgroups := scope.count(step.dispatch)):
+                for turn in range(first_turn, first_turn + scope.count(step.repeat)):
+                    shader = self._shaders.get(name, scope)
+                    yield Work(shader, tensors, workgroups, shader.pack_uniforms(scope, turn))
+                    if step.then:
+                        yield from self._work(step.then, turn)
 
     def _parts(self, step: Pass) -> Iterator[tuple[Scope, tuple[str, ...]]]:
         """The scope and the tensors of a pass: once, or for each part of its variadic tensor."""

@@ -123,8 +123,8 @@ def test_rules_made_from_a_report_excuse_the_next_run(run, opconform, tmp_path):
     ("op", "template", "right", "wrong"),
     [
         ("ScatterND", "shared/common.wgsl.jinja", " + select(0u, size, index < 0)", ""),
-        ("Trilu", "ai.onnx.Trilu/scalar.wgsl.jinja", "id >= params", "id > params"),
-        ("Trilu", "ai.onnx.Trilu/triangle.wgsl.jinja", "above >= 0", "above < 0"),
+        ("Trilu", "ai.onnx.Trilu/vec4.wgsl.jinja", "id >= params", "id > params"),
+        ("Trilu", "ai.onnx.Trilu/vec4.wgsl.jinja", "params.upper == 1u", "params.upper == 0u"),
     ],
 )
 def test_a_broken_template_fails_on_a_few_elements(opconform, tmp_path, op, template, right, wrong):

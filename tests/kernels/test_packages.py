@@ -155,6 +155,12 @@ def test_a_version_1_package_keeps_the_names_that_version_2_has_built_in(release
         ("Tile", "strided.json", "manifest.json", "manifest.json is included in a circle"),
         ("Pad", '"dtype": "dtype"', '"dtype": "dtype", "view": "data"', "unknown tensor 'output'"),
         ("Tile", '"name": "input",', '"name": "input", "variadic": true,', "`each` must name it"),
+        (
+            "Pad",
+            '"wide": "true", ',
+            '"wide": "true"}, "then": "vec4", "uniforms": {',
+            "last pass 'vec4'",
+        ),
         ("Flatten", '"view": "input"', '"view": "data"', "unknown input 'data'"),
         ("Where", '"elementType": "T"', '"elementType": "U"', "unknown type 'U'"),
     ],

@@ -217,7 +217,7 @@ def test_mutations_spare_comments_and_jinja(tmp_path):
     assert {" ".join(each.partition("%}")[2].split()) for each in lines} == {
         "let n = atomicAdd(&c[{{ a + b }}], v); x = n <= 2u;",
         "let n = atomicAdd(&c[{{ a + b }}], v); x = n < 3u;",
-        "let plain = atomicLoad(&c[{{ a + b }}]); atomicStore(&c[{{ a + b }}], plain + v);"
+        "let plain = atomicLoad(&c[{{ a + b }}]); atomicStore(&c[{{ a + b }}], plain + (v));"
         "let n = plain; x = n < 2u;",
     }
 
