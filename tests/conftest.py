@@ -29,8 +29,20 @@ os.environ.pop("PYTEST_ADDOPTS", None)
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
+@pytest.fixture(scope="session")
+def parsed_literals(tmp_path_factory):
+    return tmp_path_factory.mktemp("literals")
+
+
 @pytest.fixture
-def opconform(tmp_path):
+def share_literals(tmp_path, parsed_literals):
+    """Or Hypothesis would parse all our modules anew in each test's folder."""
+    (tmp_path / ".hypothesis").mkdir(exist_ok=True)
+    (tmp_path / ".hypothesis/constants").symlink_to(parsed_literals)
+
+
+@pytest.fixture
+def opconform(tmp_path, share_literals):
     """Run the command in an empty folder. The result has `.report` where one was written."""
 
     def opconform(*words, report="conformance-report"):

@@ -40,7 +40,7 @@ RUNNABLE = {
     RUNNABLE.values(),
     ids=lambda page: page.name if page in PAGES else f"{page.parents[1].name}-{page.name}",
 )
-def test_examples_run(page, tmp_path):
+def test_examples_run(page, tmp_path, share_literals):
     script = ["namespace = {'__name__': '__main__'}", "import pathlib, subprocess"]
     for number, (info, text) in enumerate(blocks(page)):
         if title := re.search(r'title="(.+?)"', info):

@@ -61,7 +61,7 @@ def test_a_crash_is_shrunk_and_keeps_its_stderr(run):
 
 
 def test_a_hang_is_shrunk_and_its_like_are_not_run(run):
-    done = run("hangs", "ScatterND", "--dtype", "float32", "--case-timeout", "3", "-k", "add")
+    done = run("hangs", "ScatterND", "--dtype", "float32", "--case-timeout", "2", "-k", "add")
     finding = only_finding(done)
     assert finding.kind == "hang"
     assert finding.features["negative_index"] == "yes"

@@ -96,7 +96,10 @@ def is_trivial(case):
 
 @each_operator
 def test_at_most_a_tenth_of_cases_are_empty_or_single_valued(op):
-    assert np.mean(list(map(is_trivial, sample(cases(op), 1000)))) <= 0.1
+    def share(count):
+        return np.mean(list(map(is_trivial, sample(cases(op), count))))
+
+    assert share(250) <= 0.06 or share(1000) <= 0.1  # only a share near the bound needs many
 
 
 @each_operator
