@@ -111,7 +111,10 @@ class Scheduler:
         dtypes = [peer.dtype for peer in peers if hasattr(peer, "dtype")]
         try:
             with np.errstate(over="raise"):
-                return np.asarray(value, np.result_type(*dtypes[:1], value))
+                number = np.asarray(value, np.result_type(*dtypes[:1], value))
+            if math.isfinite(value) and np.isinf(number):  # bfloat16 overflows without a word
+                raise OverflowError
+            return number
         except (ArithmeticError, TypeError):
             raise self._invalid(f"{name} is {value}, which its type cannot hold") from None
 

@@ -306,6 +306,7 @@ IMAGE = {"input": ones(1, 4, 2, 3)}
         ("Pad", DATA | {"pads": [MOST, 0, MOST, 0]}, "overflows int64"),
         ("Pad", DATA | {"pads": [0] * 4, "constant_value": ones(2)}, "must be a scalar"),
         ("Pad", {"data": np.int8([1]), "pads": [0, 0], "constant_value": 200}, "cannot hold"),
+        ("Pad", {"data": np.ones(1, "bfloat16"), "pads": [0, 0], "constant_value": 1e39}, "hold"),
         ("Pad", {"data": np.int8([1]), "pads": [0, 0], "constant_value": 0.5}, "is float64"),
         ("Concat", {"inputs": [ones(2)]}, "attribute 'axis' is missing"),
         ("Concat", {"inputs": [], "axis": 0}, "'inputs' is missing"),
