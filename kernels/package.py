@@ -77,10 +77,10 @@ class Package:
 
     def _check_passes(self, path: Path, part: Routes) -> None:
         manifest = self.manifest
+        last = [name for name, step in manifest.passes.items() if not step.then]
         for name, step in part.passes.items():
             self._find(step.shader, f"{path}: passes.{name}")
             require_known(step.bindings, manifest.bindings, f"{path}: passes.{name}", "binding")
-            last = [other for other, each in manifest.passes.items() if not each.then]
             require_known(filter(None, [step.then]), last, f"{path}: passes.{name}", "last pass")
         tensors = [FAULT_FLAG, *(spec.name for spec in manifest.outputs if not spec.view)]
         tensors += [spec.name for spec in manifest.inputs if not spec.on_host]

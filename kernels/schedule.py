@@ -92,7 +92,7 @@ class Schedule:
                 label, shape = f"{manifest.name}: {spec.name}", self.inputs[spec.name].shape
                 self.ranges[spec.name] = IndexRange(label, spec.range, shape, self._scope)
         # The inputs at whose values a shader may raise its flag.
-        self.checked = {*self.ranges, *self._slots.narrowed}
+        self.checked = {*self.ranges, *self._slots.wide_inputs}
         pick = next(self._ranked_variants(), None)
         if pick is None:
             kind = f"deterministic {manifest.name}" if self._deterministic else manifest.name

@@ -41,7 +41,7 @@ class Slots:
         }
 
     @property
-    def narrowed(self) -> list[str]:
+    def wide_inputs(self) -> list[str]:
         """The inputs with values that may not fit a slot, which counts as out of range."""
         return [name for name, kind in self._inputs.items() if kind.dtype == "int64"]
 
